@@ -1,0 +1,39 @@
+# Needs Python 3.11+, git and make. Whatever else is missing goes into .tools/ and .venv/.
+
+UV := $(or $(shell command -v uv 2>/dev/null),$(CURDIR)/.tools/uv/bin/uv)
+RUN := "$(UV)" run --quiet --frozen --all-extras
+export UV
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: demo test lint format generate install
+
+demo: install
+	@echo '$$ preping build examples/shop'
+	@$(RUN) preping build examples/shop
+	@echo; echo '$$ preping show shop'
+	@$(RUN) preping show shop
+	@echo; echo 'To use preping yourself: . .venv/bin/activate'
+
+test: install
+	$(RUN) pytest --numprocesses 2
+
+lint: install
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+	scripts/fetch buf
+	buf lint
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(RUN) scripts/generate "$$fresh" && \
+		diff -r -x __pycache__ "$$fresh/preping/v1" src/preping/v1 || { echo 'Run: make generate'; exit 1; }
+
+format: install
+	$(RUN) ruff check --fix-only
+	$(RUN) ruff format
+
+generate: install
+	$(RUN) scripts/generate
+
+install:
+	@test -x "$(UV)" || scripts/get-uv
+	@"$(UV)" sync --locked --all-extras

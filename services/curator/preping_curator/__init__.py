@@ -1,0 +1,1 @@
+"""The curator: what admitted episodes teach, as small changes to the playbook."""

@@ -1,0 +1,101 @@
+"""The curator as a service."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+import grpc
+
+from preping import gate, keys, v1
+from preping.config.run import MAX_TASKS
+from preping.errors import InvalidRequestError
+from preping.playbook import operations
+from preping.runtime.bus import Topic
+from preping.runtime.host import Service
+from preping.runtime.inbox import Handler
+from preping.runtime.job import Job
+from preping.runtime.worker import Worker
+from preping.tools import check_steps
+from preping_curator.curate import batch_size, curate
+from preping_curator.learn import learn
+from preping_curator.recipes import Replay
+
+
+class Curator(Service, v1.CuratorServiceServicer):
+    name = "curator"
+    apis = ("CuratorService",)
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def register(self, server: grpc.aio.Server) -> None:
+        v1.add_CuratorServiceServicer_to_server(self, server)
+
+    def subscriptions(self) -> Mapping[Topic, Handler]:
+        return {Topic.VERDICTS: self._on_verdict}
+
+    async def Curate(self, request: v1.CurateRequest, context: object) -> v1.CurateResponse:
+        _check(request)
+        config, models = self._worker.catalog[request.name], self._worker.models(request.name)
+        toolset = (await self._worker.solver.ListTools(v1.ListToolsRequest(name=request.name))).toolset
+        admitted = [episode for episode in request.episodes if gate.admits(config.gate.policy(), episode)]
+        response = v1.CurateResponse(playbook=request.playbook)
+        for start in range(0, len(admitted), size := batch_size(models)):
+            batch, replay = admitted[start : start + size], self._replay(request.name)
+            learned = await asyncio.gather(
+                *(learn(models, replay, episode, request.playbook, toolset, config.playbook) for episode in batch)
+            )
+            lessons = {episode.task.id: lesson for episode, lesson in zip(batch, learned, strict=True)}
+            names = {tool.name for tool in toolset.tools}
+            curation = await curate(models, response.playbook, lessons, names, config.playbook)
+            response.operations.extend(curation.operations)
+            response.playbook.CopyFrom(operations.apply(response.playbook, curation.operations, config.playbook)[0])
+        response.usage.extend(models.meter.totals.usage)
+        return response
+
+    async def _on_verdict(self, key: v1.Key) -> None:
+        await self._worker.once(keys.at(key, v1.STAGE_REFLECT), self._learn)
+        # Whoever held the draft looks again after letting go, so a lesson that arrived meanwhile is not stranded.
+        while await self._worker.holding(keys.draft(key.run_id), self._curate):
+            for due in await self._worker.unclaimed(key.run_id):
+                if due.stage == v1.STAGE_REFLECT:
+                    await self._worker.publish(Topic.VERDICTS, due)
+        await self._worker.publish(Topic.TRIGGERS, keys.draft(key.run_id))
+
+    async def _learn(self, job: Job) -> v1.Record:
+        trajectory = (await job.result_of(v1.STAGE_SOLVE)).trajectory
+        verdict = (await job.result_of(v1.STAGE_VALIDATE)).verdict
+        episode = v1.Episode(task=job.outcome.task, trajectory=trajectory, verdict=verdict)
+        settings = job.settings.playbook
+        playbook = await (job.draft() if settings.curation == "serial" else job.snapshot())
+        toolset = (await job.survey()).toolset
+        return v1.Record(
+            lesson=await learn(job.models, self._replay(job.run.name), episode, playbook, toolset, settings)
+        )
+
+    async def _curate(self, job: Job) -> None:
+        records = self._worker.store.records
+        due = (await records.ListDue(v1.ListDueRequest(run_id=job.run.id))).keys
+        waiting = [key for key in due if key.stage == v1.STAGE_CURATE][: batch_size(job.models)]
+        lessons = {keys.task_of(key): (await job.read(keys.at(key, v1.STAGE_REFLECT))).lesson for key in waiting}
+        batch = v1.CommitBatchRequest(lease=job.lease, task_ids=lessons)
+        if lessons:
+            curation = await curate(job.models, await job.draft(), lessons, set(job.run.tools), job.settings.playbook)
+            batch.operations.extend(curation.operations)
+            batch.dropped = curation.dropped
+        await records.CommitBatch(batch)
+
+    def _replay(self, name: str) -> Replay:
+        async def replay(steps: Sequence[v1.Step]) -> list[v1.Step]:
+            return list((await self._worker.solver.Replay(v1.ReplayRequest(name=name, steps=steps))).steps)
+
+        return replay
+
+
+def _check(request: v1.CurateRequest) -> None:
+    ids = {episode.task.id for episode in request.episodes} - {""}
+    if len(ids) != len(request.episodes) or len(ids) > MAX_TASKS:
+        raise InvalidRequestError(f"Send at most {MAX_TASKS} episodes, each with a task id of its own.")
+    if not all(bullet.section for bullet in request.playbook.bullets):
+        raise InvalidRequestError("Every bullet needs a section.")
+    for episode in request.episodes:
+        check_steps(episode.trajectory.steps)

@@ -1,0 +1,1 @@
+"""The memory store: all state, and the one address that clients need."""

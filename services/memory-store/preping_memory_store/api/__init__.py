@@ -1,0 +1,1 @@
+"""The memory store's gRPC APIs, one to a module."""

@@ -1,0 +1,126 @@
+"""RecordService: leases and results, for the other four services."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from preping import keys, spending, v1
+from preping.config.run import RunSettings
+from preping.errors import InvalidRequestError, NotFoundError
+from preping_memory_store import drafts, layout, leases, results, schedule
+from preping_memory_store.ledger import Ledger, read_run
+from preping_memory_store.transaction import Database, Transaction
+
+T = TypeVar("T")
+
+
+class Records(v1.RecordServiceServicer):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def Claim(self, request: v1.ClaimRequest, context: object) -> v1.ClaimResponse:
+        if not request.holder:
+            raise InvalidRequestError("A claim needs a holder.")
+
+        async def claim(ledger: Ledger) -> v1.ClaimResponse:
+            if (lease := await leases.claim(ledger, request.key, request.holder)) is None:
+                return v1.ClaimResponse()
+            outcome = ledger.outcome(request.key) if request.key.task else None
+            return v1.ClaimResponse(lease=lease, run=ledger.run, outcome=outcome, lease_seconds=leases.SECONDS)
+
+        return await self._change(request.key.run_id, claim)
+
+    async def Renew(self, request: v1.RenewRequest, context: object) -> v1.RenewResponse:
+        await self._change_lease(request.lease, leases.renew)
+        return v1.RenewResponse()
+
+    async def Release(self, request: v1.ReleaseRequest, context: object) -> v1.ReleaseResponse:
+        await self._change_lease(request.lease, leases.release)
+        return v1.ReleaseResponse()
+
+    async def PutRecord(self, request: v1.PutRecordRequest, context: object) -> v1.PutRecordResponse:
+        key = request.lease.key
+
+        async def put(ledger: Ledger) -> None:
+            if await ledger.transaction.get(layout.record(key), v1.Record) is None:
+                await leases.redeem(ledger.transaction, ledger.run, request.lease)
+                if ledger.run.state != v1.RUN_STATE_COMPLETED:
+                    await results.enter(ledger, key, request.record)
+                    ledger.save()
+
+        await self._change(key.run_id, put)
+        return v1.PutRecordResponse()
+
+    async def GetRecord(self, request: v1.GetRecordRequest, context: object) -> v1.GetRecordResponse:
+        if (record := await self._database.reader().get(layout.record(request.key), v1.Record)) is None:
+            raise NotFoundError(f"No {keys.stage_name(request.key.stage)} record is stored under that key.")
+        return v1.GetRecordResponse(record=record)
+
+    async def Charge(self, request: v1.ChargeRequest, context: object) -> v1.ChargeResponse:
+        async def charge(transaction: Transaction) -> v1.Run:
+            ledger = Ledger(transaction, await read_run(transaction, request.key.run_id), [])
+            cell = (layout.charges(ledger.run.id), request.id)
+            if await transaction.get(cell, v1.ChargeRequest) is None:
+                transaction.put(cell, request)
+                await ledger.count(v1.Totals(usage=[request.usage]))
+                ledger.save()
+            return ledger.run
+
+        run = await self._database.change(request.key.run_id, charge)
+        return v1.ChargeResponse(exhausted=spending.share_spent(run.totals, RunSettings.of(run).practice) >= 1)
+
+    async def ListDue(self, request: v1.ListDueRequest, context: object) -> v1.ListDueResponse:
+        held = await leases.held_keys(self._database, request.run_id) if request.unclaimed else []
+        ledger = await Ledger.open(self._database.reader(), request.run_id)
+        return v1.ListDueResponse(keys=[key for key in ledger.due() if leases.guard_of(key) not in held])
+
+    async def GetDraft(self, request: v1.GetDraftRequest, context: object) -> v1.GetDraftResponse:
+        reader = self._database.reader()
+        await read_run(reader, request.run_id)
+        return v1.GetDraftResponse(draft=await reader.get(layout.draft(request.run_id), v1.Playbook))
+
+    async def CommitBatch(self, request: v1.CommitBatchRequest, context: object) -> v1.CommitBatchResponse:
+        if request.lease.key != keys.draft(request.lease.key.run_id):
+            raise InvalidRequestError("A batch needs the lease on the draft.")
+
+        async def commit(ledger: Ledger) -> None:
+            await drafts.commit_batch(ledger, request)
+            ledger.save()
+
+        await self._change(request.lease.key.run_id, commit)
+        return v1.CommitBatchResponse()
+
+    async def EndRun(self, request: v1.EndRunRequest, context: object) -> v1.EndRunResponse:
+        async def end(ledger: Ledger) -> None:
+            stages = [key.stage for key in ledger.due()]
+            if stages and (cause := request.failure or schedule.failure(ledger.iterations)):
+                ledger.set_state(v1.RUN_STATE_FAILED, cause)
+            elif stages == [v1.STAGE_FINISH]:
+                remarks = (_early_end(ledger.run), await drafts.publish(ledger))
+                ledger.set_state(v1.RUN_STATE_COMPLETED, " ".join(filter(None, remarks)))
+            else:
+                return
+            ledger.save()
+
+        await self._change(request.run_id, end)
+        return v1.EndRunResponse()
+
+    async def _change(self, run_id: str, body: Callable[[Ledger], Awaitable[T]]) -> T:
+        async def with_ledger(transaction: Transaction) -> T:
+            return await body(await Ledger.open(transaction, run_id))
+
+        return await self._database.change(run_id, with_ledger)
+
+    async def _change_lease(
+        self, lease: v1.Lease, change: Callable[[Transaction, v1.Run, v1.Lease], Awaitable[None]]
+    ) -> None:
+        # The run is read outside the transaction, because it changes often and a renewal must not queue behind that.
+        run = await read_run(self._database.reader(), lease.key.run_id)
+        await self._database.change(lease.holder, lambda transaction: change(transaction, run, lease))
+
+
+def _early_end(run: v1.Run) -> str:
+    practice = RunSettings.of(run).practice
+    if run.iteration == practice.iterations and not run.totals.fates.get("skipped"):
+        return ""
+    caps = " or ".join(f"practice.{cap}" for cap in ("max_cost", "max_tokens") if getattr(practice, cap))
+    return f"The budget ({caps}) ended it in iteration {run.iteration} of {practice.iterations}."

@@ -1,0 +1,63 @@
+"""Where everything is stored. A change here is a change of format, and needs a migration."""
+
+from preping import keys, v1
+from preping.errors import ConfigError
+from preping_memory_store.storage import Storage
+from preping_memory_store.storage.watchers import Cell
+
+FORMAT_VERSION = 1
+FORMAT: Cell = ("meta", "format")
+
+RUNS = "runs"  # run id: a Run with only its id, name and start, for listing
+ACTIVE = "active"  # the same, while it is running
+LATEST = "latest"  # name: the same, for its latest run
+TOTALS = "totals"  # name: Totals over all its runs
+HEADS = "playbooks"  # name: PlaybookHead
+
+
+def run(run_id: str) -> Cell:
+    return f"run/{run_id}", "run"
+
+
+def iteration(run_id: str, number: int) -> Cell:
+    return f"run/{run_id}", f"iteration/{number}"
+
+
+def draft(run_id: str) -> Cell:
+    return f"run/{run_id}", "draft"
+
+
+def record(key: v1.Key) -> Cell:
+    return f"records/{key.run_id}", _place(key)
+
+
+def leases(run_id: str) -> str:
+    return f"leases/{run_id}"
+
+
+def lease(key: v1.Key, name: str) -> Cell:
+    return ("environment-leases", name) if key == keys.environment(key.run_id) else (leases(key.run_id), _place(key))
+
+
+def charges(run_id: str) -> str:
+    return f"charges/{run_id}"
+
+
+def version(name: str, number: int) -> Cell:
+    return f"playbook/{name}", str(number)
+
+
+async def check_format(storage: Storage) -> None:
+    await storage.commit({FORMAT: None}, {FORMAT: b"%d" % FORMAT_VERSION})
+    require_known(int(await storage.read(FORMAT) or 0))
+
+
+def require_known(found: int) -> None:
+    if found > FORMAT_VERSION:
+        raise ConfigError(
+            f"This data has format {found}, and this release reads up to {FORMAT_VERSION}. Upgrade Preping."
+        )
+
+
+def _place(key: v1.Key) -> str:
+    return f"{key.iteration}/{key.task}/{keys.stage_name(key.stage)}"

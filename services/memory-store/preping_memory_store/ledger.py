@@ -1,0 +1,79 @@
+"""One run inside one transaction: its state, its open iterations and its counts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from preping import spending, v1
+from preping.errors import NotFoundError
+from preping_memory_store import layout, schedule
+from preping_memory_store.transaction import Transaction
+
+
+@dataclass
+class Ledger:
+    transaction: Transaction
+    run: v1.Run
+    iterations: list[v1.Iteration]
+
+    @classmethod
+    async def open(cls, transaction: Transaction, run_id: str, *, since: int | None = None) -> Self:
+        """Loads the open iterations, and earlier ones from number `since`."""
+        run = await read_run(transaction, run_id)
+        first = max(1, min(run.iteration - schedule.OPEN_ITERATIONS + 1, since or run.iteration))
+        numbers = range(first, run.iteration + 1)
+        return cls(
+            transaction,
+            run,
+            [await transaction.get_or_empty(layout.iteration(run_id, n), v1.Iteration) for n in numbers],
+        )
+
+    def due(self) -> list[v1.Key]:
+        return schedule.due(self.run, self.iterations)
+
+    def iteration(self, key: v1.Key) -> v1.Iteration:
+        return next(iteration for iteration in self.iterations if iteration.number == key.iteration)
+
+    def outcome(self, key: v1.Key) -> v1.Outcome:
+        return self.iteration(key).outcomes[key.task - 1]
+
+    async def count(self, more: v1.Totals) -> None:
+        """Adds to the run's totals and to its environment's, in the same commit as whatever is being counted."""
+        cell = (layout.TOTALS, self.run.name)
+        overall = await self.transaction.get_or_empty(cell, v1.Totals)
+        for totals in (self.run.totals, overall):
+            _add(totals, more)
+        self.transaction.put(cell, overall)
+
+    def set_state(self, state: v1.RunState.ValueType, reason: str = "") -> None:
+        self.run.state, self.run.reason = state, reason
+        if state == v1.RUN_STATE_RUNNING:
+            self.transaction.put((layout.ACTIVE, self.run.id), index_entry(self.run))
+        else:
+            self.transaction.delete((layout.ACTIVE, self.run.id))
+
+    def save(self) -> None:
+        self.run.update_time.GetCurrentTime()
+        self.transaction.put(layout.run(self.run.id), self.run)
+        for iteration in self.iterations:
+            self.transaction.put(layout.iteration(self.run.id, iteration.number), iteration)
+
+
+async def read_run(transaction: Transaction, run_id: str) -> v1.Run:
+    if (run := await transaction.get(layout.run(run_id), v1.Run)) is None:
+        raise NotFoundError(f"There is no run for {run_id[:80]!r}. `preping runs` lists them.")
+    return run
+
+
+def index_entry(run: v1.Run) -> v1.Run:
+    return v1.Run(id=run.id, name=run.name, create_time=run.create_time)
+
+
+def _add(totals: v1.Totals, more: v1.Totals) -> None:
+    for counts, extra in ((totals.fates, more.fates), (totals.calls, more.calls)):
+        for name, count in extra.items():
+            counts[name] += count
+    totals.trajectories += more.trajectories
+    totals.duplicates += more.duplicates
+    totals.dropped_operations += more.dropped_operations
+    for usage in more.usage:
+        spending.add(totals.usage, usage)

@@ -1,0 +1,24 @@
+"""The seam under the memory store: bytes in named buckets, with compare-and-set and watch."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from preping_memory_store.storage.watchers import Cell, Change
+
+Cells = Mapping[Cell, bytes | None]
+"""None stands for an absent value."""
+
+
+class Storage(Protocol):
+    async def read(self, cell: Cell) -> bytes | None: ...
+
+    async def read_bucket(self, bucket: str) -> dict[str, bytes]: ...
+
+    async def buckets(self) -> list[str]: ...
+
+    async def commit(self, expected: Cells, writes: Cells) -> bool:
+        """Makes all the writes if every expectation holds, and otherwise none. Expecting None is put-if-absent."""
+
+    def watch(self, cell: Cell) -> AbstractContextManager[Change]:
+        """Signals after any process writes the cell. It may also signal for nothing."""

@@ -1,0 +1,59 @@
+"""Reads and writes of messages that take effect together, or are tried again."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from google.protobuf.message import Message
+
+from preping_memory_store.storage import Storage
+from preping_memory_store.storage.watchers import Cell
+
+M = TypeVar("M", bound=Message)
+T = TypeVar("T")
+
+
+class Transaction:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self.seen: dict[Cell, bytes | None] = {}
+        self.writes: dict[Cell, bytes | None] = {}
+
+    async def get(self, cell: Cell, kind: type[M]) -> M | None:
+        if cell not in self.seen:
+            self.seen[cell] = await self._storage.read(cell)
+        stored = self.writes.get(cell, self.seen[cell])
+        return None if stored is None else kind.FromString(stored)
+
+    async def get_or_empty(self, cell: Cell, kind: type[M]) -> M:
+        return await self.get(cell, kind) or kind()
+
+    def put(self, cell: Cell, message: Message) -> None:
+        self.writes[cell] = message.SerializeToString()
+
+    def delete(self, cell: Cell) -> None:
+        self.writes[cell] = None
+
+
+class Database:
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def reader(self) -> Transaction:
+        return Transaction(self.storage)
+
+    async def all(self, bucket: str, kind: type[M]) -> dict[str, M]:
+        return {key: kind.FromString(value) for key, value in (await self.storage.read_bucket(bucket)).items()}
+
+    async def change(self, subject: str, body: Callable[[Transaction], Awaitable[T]]) -> T:
+        """Repeats the body until nothing that it read has moved. Changes to one subject queue, so few collide."""
+        async with self._turns.setdefault(subject, asyncio.Lock()):
+            while True:
+                transaction = Transaction(self.storage)
+                result = await body(transaction)
+                if await self.storage.commit(transaction.seen, transaction.writes):
+                    return result
+                await asyncio.sleep(random.uniform(0, 0.01))

@@ -1,0 +1,1 @@
+"""The proposer: what to practise next, and keeping a run moving."""

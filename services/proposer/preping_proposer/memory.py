@@ -1,0 +1,44 @@
+"""Proposer memory: history, which widens coverage, and facts, which keep tasks possible."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from preping import v1
+from preping.gate import ADMITTED
+from preping.tools import required_of
+
+# Against 1 for an admitted task. A vain try counts, or a tool that always fails would take every turn.
+_VAIN_TRY = 0.4
+_NO_ARGUMENTS = 0.5
+
+
+@dataclass(frozen=True)
+class Memory:
+    outcomes: Sequence[v1.Outcome]
+    calls: Counter[str]
+    facts: list[str]
+
+    @classmethod
+    def of(cls, outcomes: Sequence[v1.Outcome]) -> Self:
+        """Step 4 of the method: every outcome counts, except those of tasks that broke."""
+        judged = [outcome for outcome in outcomes if outcome.fate not in (v1.FATE_ERROR, v1.FATE_SKIPPED)]
+        calls = Counter(tool for outcome in judged for tool in outcome.calls)
+        return cls(judged, calls, list(dict.fromkeys(fact for outcome in judged for fact in outcome.facts)))
+
+    def least_practised(self, tools: Sequence[v1.Tool], planned: Sequence[v1.Task]) -> list[v1.Tool]:
+        """Among equals, writing tools with many arguments come first: they have the most unwritten rules."""
+        practice: dict[str, float] = defaultdict(float)
+        for outcome in self.outcomes:
+            admitted = outcome.fate in ADMITTED
+            for tool in {*outcome.task.tools, *(outcome.calls if admitted else ())}:
+                practice[tool] += 1 if admitted else _VAIN_TRY
+        for tool in (tool for task in planned for tool in task.tools):
+            practice[tool] += 1
+
+        def rank(tool: v1.Tool) -> tuple[float, bool, int]:
+            required = len(required_of(tool))
+            return practice[tool.name] + (0 if required else _NO_ARGUMENTS), tool.read_only, -required
+
+        return sorted(tools, key=rank)

@@ -1,0 +1,86 @@
+"""The proposer as a service."""
+
+from collections.abc import Mapping
+
+import grpc
+
+from preping import keys, spending, v1
+from preping.config.run import MAX_TASKS
+from preping.errors import ConfigError, InvalidRequestError
+from preping.runtime.bus import Topic
+from preping.runtime.host import Service
+from preping.runtime.inbox import Handler
+from preping.runtime.job import Job
+from preping.runtime.worker import Worker
+from preping_proposer.memory import Memory
+from preping_proposer.propose import propose
+from preping_proposer.summarize import summarize
+from preping_proposer.sweep import dispatch, sweep_forever
+
+
+class Proposer(Service, v1.ProposerServiceServicer):
+    name = "proposer"
+    apis = ("ProposerService",)
+
+    def __init__(self, worker: Worker, only_runs: set[str] | None = None) -> None:
+        self._worker, self._only_runs = worker, only_runs
+
+    def register(self, server: grpc.aio.Server) -> None:
+        v1.add_ProposerServiceServicer_to_server(self, server)
+
+    def subscriptions(self) -> Mapping[Topic, Handler]:
+        return {Topic.TRIGGERS: self._on_trigger, Topic.VERDICTS: self._on_verdict}
+
+    async def background(self) -> None:
+        await sweep_forever(self._worker, self._only_runs)
+
+    async def Propose(self, request: v1.ProposeRequest, context: object) -> v1.ProposeResponse:
+        if not 1 <= request.count <= MAX_TASKS:
+            raise InvalidRequestError(f"count must be between 1 and {MAX_TASKS}.")
+        config, models = self._worker.catalog[request.name], self._worker.models(request.name)
+        toolset = (await self._worker.solver.ListTools(v1.ListToolsRequest(name=request.name))).toolset
+        if not toolset.tools:
+            raise ConfigError(f"None of the tools of {request.name} may be used. ListTools says why.")
+        memory = Memory.of(request.history)
+        proposal = await propose(models, v1.Survey(toolset=toolset), memory, request.count, config.environment.notes)
+        return v1.ProposeResponse(proposal=proposal, usage=models.meter.totals.usage)
+
+    async def _on_trigger(self, key: v1.Key) -> None:
+        if not key.stage:  # A start or a resume.
+            await self._dispatch(key.run_id)
+        await self._advance(key.run_id)
+
+    async def _on_verdict(self, key: v1.Key) -> None:
+        await self._worker.once(keys.at(key, v1.STAGE_SUMMARIZE), self._summarize)
+        await self._advance(key.run_id)
+
+    async def _advance(self, run_id: str) -> None:
+        """Takes the run-level steps that are due. At most one is due at a time."""
+        while key := next((key for key in await self._worker.unclaimed(run_id) if not key.task), None):
+            if key.stage == v1.STAGE_FINISH:
+                await self._worker.store.records.EndRun(v1.EndRunRequest(run_id=run_id))
+            elif key.stage == v1.STAGE_SNAPSHOT and await self._worker.once(key, self._snapshot):
+                await self._dispatch(run_id)
+            elif key.stage != v1.STAGE_PROPOSE or not await self._worker.once(key, self._propose):
+                return
+
+    async def _dispatch(self, run_id: str) -> None:
+        for key in await self._worker.unclaimed(run_id):
+            await dispatch(self._worker, key)
+
+    async def _propose(self, job: Job) -> v1.Record:
+        progress = (await self._worker.store.runs.GetRun(v1.GetRunRequest(run=job.run.id))).progress
+        memory = Memory.of([outcome for iteration in progress.iterations for outcome in iteration.outcomes])
+        count = spending.affordable_tasks(job.run.totals, job.settings.practice)
+        return v1.Record(
+            proposal=await propose(job.models, await job.survey(), memory, count, job.config.environment.notes)
+        )
+
+    async def _snapshot(self, job: Job) -> v1.Record:
+        return v1.Record(snapshot=await job.draft())
+
+    async def _summarize(self, job: Job) -> v1.Record:
+        if job.models["summarizer"].small and job.key.iteration == job.settings.practice.iterations:
+            return v1.Record(summary=v1.Summary())  # No proposal is left to read it, and a small model is slow.
+        trajectory = (await job.result_of(v1.STAGE_SOLVE)).trajectory
+        return v1.Record(summary=await summarize(job.models, trajectory, await job.survey()))

@@ -1,0 +1,140 @@
+"""An MCP server, over stdio or streamable HTTP."""
+
+import asyncio
+import shlex
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import IO, Any, TextIO, cast
+
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
+
+from preping import v1
+from preping.config.environment import McpServer
+from preping.errors import PrepingError, TaskError, innermost
+from preping.text import shorten, to_json
+from preping_solver.environments import Result
+from preping_solver.environments.workspace import Workspace
+
+MAX_TOOLS = 5000
+
+_BROKEN = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
+_STDERR_BYTES = 4000
+
+
+class McpConnection:
+    def __init__(self, client: Client, http_statuses: list[int]) -> None:
+        self._client, self._http_statuses = client, http_statuses
+
+    async def list_tools(self) -> list[v1.Tool]:
+        tools: dict[str, v1.Tool] = {}
+        cursors: list[str | None] = [None]
+        while max(len(tools), len(cursors)) <= MAX_TOOLS:
+            page = await self._client.list_tools(cursor=cursors[-1])
+            tools |= {tool.name: _tool(tool) for tool in page.tools if tool.name not in tools}
+            # An empty cursor is still a cursor. One that comes round again would never end.
+            if page.next_cursor in cursors and len(tools) <= MAX_TOOLS:
+                return list(tools.values())
+            cursors.append(page.next_cursor)
+        raise TaskError(f"The MCP server lists more than the limit of {MAX_TOOLS:,} tools or pages.")
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
+        self._http_statuses.clear()
+        try:
+            result = await self._client.call_tool(tool, arguments)
+        except MCPError as error:
+            if isinstance(error, _BROKEN) or any(_is_outage(status) for status in self._http_statuses):
+                raise TaskError(f"The MCP server broke during a call to {tool}: {error}") from None
+            return Result(str(error), failed=True)
+        text = "\n".join(map(_describe, result.content))
+        structured = "" if result.structured_content is None else to_json(result.structured_content)
+        return Result(text or structured, result.is_error)
+
+
+@asynccontextmanager
+async def connect(server: McpServer, workspace: Workspace, seconds: float) -> AsyncIterator[McpConnection]:
+    statuses: list[int] = []
+    from_caller = None
+    with tempfile.TemporaryFile() as stderr:
+        try:
+            async with AsyncExitStack() as stack:
+                if server.url:
+                    http = await stack.enter_async_context(_http_client(server, workspace, seconds, statuses))
+                    transport = streamable_http_client(workspace.expand(server.url), http_client=http)
+                else:
+                    transport = stdio_client(_process(server, workspace), cast(TextIO, stderr))
+                client = Client(transport, read_timeout_seconds=seconds, validate_tool_results=False)
+                async with asyncio.timeout(seconds):
+                    await stack.enter_async_context(client)
+                try:
+                    yield McpConnection(client, statuses)
+                except Exception as error:
+                    from_caller = None if isinstance(error, MCPError) else error
+                    raise
+        except Exception as error:
+            cause = from_caller or innermost(error)
+            if from_caller or isinstance(cause, PrepingError):
+                raise cause from None
+            raise TaskError(_explain(server, cause, statuses, stderr)) from None
+
+
+def _process(server: McpServer, workspace: Workspace) -> StdioServerParameters:
+    command, *arguments = map(workspace.expand, server.command)
+    variables = {name: workspace.expand(value) for name, value in server.env.items()}
+    return StdioServerParameters(command=command, args=arguments, env=variables, cwd=workspace.working_dir)
+
+
+def _http_client(server: McpServer, workspace: Workspace, seconds: float, statuses: list[int]) -> httpx2.AsyncClient:
+    # The SDK words an HTTP failure like a tool's own error. Only the status tells them apart.
+    async def note(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            statuses.append(response.status_code)
+
+    headers = {name: workspace.expand(value) for name, value in server.headers.items()}
+    return httpx2.AsyncClient(headers=headers, timeout=seconds, event_hooks={"response": [note]})
+
+
+def _is_outage(status: int) -> bool:
+    return status in (401, 403, 408, 429) or status >= 500
+
+
+def _explain(server: McpServer, cause: BaseException, statuses: list[int], stderr: IO[bytes]) -> str:
+    detail = "no answer within environment.timeout" if isinstance(cause, TimeoutError) else str(cause) or repr(cause)
+    if server.url:
+        status = statuses[-1] if statuses else 0
+        setting = "headers" if status in (401, 403) else "url"
+        detail = f"HTTP {status}" if status >= 300 else detail
+        return f"Cannot use the MCP server at {server.url}: {shorten(detail, 300)}. Check environment.mcp.{setting}."
+    stderr.seek(max(0, stderr.seek(0, 2) - _STDERR_BYTES))
+    last_lines = stderr.read().decode(errors="replace").strip().splitlines()
+    last_words = next((line for line in reversed(last_lines) if "error" in line.lower()), "".join(last_lines[-1:]))
+    detail += f"; it printed: {last_words}" if last_words else ""
+    return (
+        f"The MCP server `{shlex.join(server.command)}` did not run: {shorten(detail, 400)}. "
+        "Check that the command works by itself."
+    )
+
+
+def _tool(tool: types.Tool) -> v1.Tool:
+    return v1.Tool(
+        name=tool.name,
+        description=tool.description or "",
+        parameters_json=to_json(tool.input_schema),
+        read_only=bool(tool.annotations and tool.annotations.read_only_hint),
+    )
+
+
+def _describe(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink():
+            return f"[link to {block.uri}]"
+        case types.ImageContent() | types.AudioContent():
+            return f"[{block.type} left out: {block.mime_type}, about {len(block.data) * 3 // 4:,} bytes]"
+        case _:
+            return "[binary data left out]"

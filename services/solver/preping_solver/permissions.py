@@ -1,0 +1,47 @@
+"""Which tools practice may call. Its calls are real, so the default is only those marked read-only."""
+
+import difflib
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from preping import v1
+from preping.config.environment import EnvironmentConfig
+from preping.errors import ConfigError
+
+_DENIED = "it is in environment.deny"
+_MAY_WRITE = "it is not marked read-only; let it in with --allow TOOL, or with --sandbox if the data is disposable"
+
+
+def permit(tools: Sequence[v1.Tool], environment: EnvironmentConfig) -> v1.Toolset:
+    toolset = v1.Toolset(resets=environment.starts_afresh)
+    for tool in tools:
+        if _matches(tool.name, environment.deny):
+            toolset.withheld.add(name=tool.name, reason=_DENIED)
+        elif tool.read_only or environment.sandbox or _matches(tool.name, environment.allow):
+            toolset.tools.append(tool)
+        else:
+            toolset.withheld.add(name=tool.name, reason=_MAY_WRITE)
+    return toolset
+
+
+def check_names(toolset: v1.Toolset, environment: EnvironmentConfig) -> None:
+    """A misspelt name in `deny` would leave the real tool permitted."""
+    names = [tool.name for tool in toolset.tools] + [tool.name for tool in toolset.withheld]
+    for key, patterns in (("allow", environment.allow), ("deny", environment.deny)):
+        for pattern in patterns:
+            if pattern not in names and not set("*?[") & set(pattern):
+                near = difflib.get_close_matches(pattern, names, n=1)
+                hint = f"Did you mean '{near[0]}'?" if near else "Remove it, or end it with * if it comes and goes."
+                raise ConfigError(f"environment.{key} names '{pattern}', but the server has no such tool. {hint}")
+
+
+def require_tools(toolset: v1.Toolset) -> None:
+    if not toolset.withheld and not toolset.tools:
+        raise ConfigError("The server lists no tools, so there is nothing to practise. Check environment.mcp.")
+    if not toolset.tools:
+        first = toolset.withheld[0]
+        raise ConfigError(f"None of the {len(toolset.withheld)} tools may be used. Take {first.name}: {first.reason}.")
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,0 +1,58 @@
+"""Step 2 of the method: carry out a task with real tool calls."""
+
+from collections.abc import Sequence
+
+from preping import v1
+from preping.models.prompting import DOCS_SHARE, PLAYBOOK_SHARE, Prompt, Prompts
+from preping.models.session import Models
+from preping.playbook.render import render_sections
+from preping.playbook.size import within
+from preping.tools import group_around
+from preping_solver.coach import Coach
+from preping_solver.dialogues import Dialogue
+from preping_solver.dialogues.actions import ActionDialogue
+from preping_solver.dialogues.native import NativeDialogue
+from preping_solver.episode import Episode
+
+PROMPTS = Prompts("preping_solver")
+
+
+async def solve(
+    models: Models, episode: Episode, task: v1.Task, playbook: v1.Playbook, max_steps: int, seen: Sequence[v1.Step] = ()
+) -> v1.Trajectory:
+    """`seen` is the run's survey."""
+    dialogue = _open_dialogue(models, episode, task, playbook, seen)
+    steps: list[v1.Step] = []
+    while len(steps) < max_steps:
+        move = await dialogue.next_move(steps)
+        if isinstance(move, str):
+            return v1.Trajectory(steps=steps, answer=episode.mask.hide(move))
+        steps += [await episode.call(call.tool, call.arguments_json) for call in move[: max_steps - len(steps)]]
+    return v1.Trajectory(steps=steps)
+
+
+def _open_dialogue(
+    models: Models, episode: Episode, task: v1.Task, playbook: v1.Playbook, seen: Sequence[v1.Step]
+) -> Dialogue:
+    model = models["solver"]
+    # A native tool costs its whole JSON Schema, about twice its rendered line.
+    docs_budget = int(model.context * DOCS_SHARE) // (2 if model.native_tools else 1)
+    tools = group_around(task.tools, episode.toolset.tools, docs_budget, brief=model.small)
+    shown = within(playbook, int(model.context * PLAYBOOK_SHARE))
+
+    def prompt(steps: Sequence[v1.Step]) -> Prompt:
+        return PROMPTS.chat(
+            "solver",
+            model,
+            native=model.native_tools,
+            tools=tools,
+            notes=episode.notes,
+            playbook=render_sections(shown.bullets),
+            left_out=len(playbook.bullets) - len(shown.bullets),
+            task=task,
+            steps=steps,
+        )
+
+    if model.native_tools:
+        return NativeDialogue(models, prompt([]), tools)
+    return ActionDialogue(models, prompt, tools, Coach.of(task, tools, seen) if model.small else None)

@@ -1,0 +1,1 @@
+"""The validator: scores, and the evidence for them."""

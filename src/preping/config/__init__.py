@@ -1,0 +1,1 @@
+"""preping.yaml: its keys, their defaults, and how it is read."""

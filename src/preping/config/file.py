@@ -1,0 +1,79 @@
+"""One preping.yaml: an environment, its models and its defaults for a run."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import field_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from preping.config.base import merge
+from preping.config.environment import EnvironmentConfig
+from preping.config.model import ModelConfig
+from preping.config.run import RunSettings
+from preping.errors import ConfigError
+
+MAX_FILE_BYTES = 1_000_000
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+_EMBEDDED_BUDGET = {"practice": {"iterations": 2, "tasks": 4, "max_steps": 6}}
+
+
+class Config(RunSettings):
+    name: str
+    environment: EnvironmentConfig
+    model: ModelConfig = ModelConfig()
+    config_dir: Path
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not NAME.fullmatch(name):
+            raise ValueError("use up to 64 letters, digits, dots, hyphens and underscores, and no mark first")
+        return name
+
+    @field_validator("model")
+    @classmethod
+    def _check_model(cls, model: ModelConfig) -> ModelConfig:
+        return model.checked()
+
+    def run_settings(self, overrides: Mapping[str, Any] | None = None) -> RunSettings:
+        own = self.model_dump(include=set(RunSettings.model_fields), exclude_unset=True)
+        defaults = _EMBEDDED_BUDGET if self.model.embedded else {}
+        return RunSettings.parse(merge(merge(defaults, own), overrides or {}), "settings")
+
+
+def load(path: Path | None, overrides: Mapping[str, Any] | None = None) -> Config:
+    folder = path.absolute().parent if path else Path.cwd()
+    defaults = {"name": slug(folder.name), "config_dir": folder}
+    values = merge(defaults | (read_yaml(path) if path else {}), overrides or {})
+    return Config.parse(values, str(path or "options"))
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+        values = parse_yaml(path.read_bytes(), str(path))
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    if not isinstance(values, dict):
+        raise ConfigError(f"{path} must hold keys and values, such as 'environment:'.")
+    return values
+
+
+def parse_yaml(text: bytes | str, source: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        # A repeated key's message goes on to quote both values, which may be secrets.
+        problem = str(getattr(error, "problem", None) or error).split(" with value ")[0].splitlines()[0]
+        raise ConfigError(f"{source}{place}: not valid YAML: {problem}") from None
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:64].strip("-") or "tools"

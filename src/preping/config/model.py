@@ -1,0 +1,98 @@
+"""The `model` block: which endpoint serves each role."""
+
+from typing import Any, Literal, Self, get_args
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+
+from preping.config.base import Block
+
+Role = Literal["proposer", "solver", "validator", "summarizer", "reflector", "curator"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_TEMPERATURES = dict.fromkeys(ROLES, 0.7) | {"proposer": 1.0, "solver": 0.0}
+_SMALL_TEMPERATURES = dict.fromkeys(ROLES, 0.0) | {"proposer": 0.5}
+_EMBEDDED = {
+    "small": True,
+    "native_tools": False,
+    "context": 8192,
+    "concurrency": 1,
+    "timeout": 900,
+    "retry_seconds": 5,
+    "price": {"input": 0, "output": 0},
+}
+_IDENTITY = {"name", "local", "price"}
+
+
+class Price(Block):
+    """US dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+
+
+class ModelSettings(Block):
+    name: str = ""
+    base_url: str = ""
+    api_key: str = Field("", repr=False)
+    local: str = ""
+    price: Price | None = None
+    temperature: NonNegativeFloat | None = None
+    context: int = Field(128_000, ge=2048)
+    max_output_tokens: PositiveInt | None = None
+    native_tools: bool = True
+    small: bool = False
+    concurrency: PositiveInt = 32
+    timeout: PositiveFloat = 120
+    retry_seconds: NonNegativeFloat = 60
+
+    @field_validator("base_url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        if url and not url.startswith(("http://", "https://", "${")):
+            raise ValueError("must start with http:// or https://")
+        return url
+
+    @property
+    def label(self) -> str:
+        return self.name or self.local.rpartition("/")[2]
+
+
+class ModelConfig(ModelSettings):
+    roles: dict[Role, ModelSettings] = {}
+
+    def for_role(self, role: Role) -> ModelSettings:
+        values = self.model_dump(exclude_unset=True, exclude={"roles"})
+        own = self.roles.get(role, ModelSettings()).model_dump(exclude_unset=True)
+        values = _without(values, _not_inherited(values, own)) | own
+        if not values.get("name"):
+            values = _EMBEDDED | {"local": DEFAULT_LOCAL_MODEL} | values
+        temperatures = _SMALL_TEMPERATURES if values.get("small") else _TEMPERATURES
+        return ModelSettings(**{"temperature": temperatures[role]} | values)
+
+    def checked(self) -> Self:
+        for role in ROLES:
+            settings = self.for_role(role)
+            if settings.name and settings.local:
+                raise ValueError("give either name or local")
+            if settings.base_url and not settings.name:
+                raise ValueError("base_url needs a name too: add model.name or --model")
+        return self
+
+    @property
+    def embedded(self) -> bool:
+        return any(self.for_role(role).local for role in ROLES)
+
+
+def _not_inherited(shared: dict[str, Any], own: dict[str, Any]) -> set[str]:
+    """Another model has its own price, and a key is never sent to an endpoint that it was not given for."""
+    if "local" in own:
+        return set(shared)
+    keys = set(_IDENTITY) if own.get("name", shared.get("name")) != shared.get("name") else set()
+    return keys | ({"api_key"} if own.get("base_url", shared.get("base_url")) != shared.get("base_url") else set())
+
+
+def _without(values: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key not in keys}

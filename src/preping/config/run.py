@@ -1,0 +1,69 @@
+"""The keys that are fixed when a run starts. They are the only ones that may travel in a request."""
+
+from typing import Any, Literal, Self
+
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.struct_pb2 import Struct
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from preping import v1
+from preping.config.base import Block, merge
+
+MAX_TASKS = 100
+
+_PAPER = {
+    "practice": {"survey": False},
+    "playbook": {"recipes": False, "trial": False, "curation": "serial", "add_only": True, "merge": False},
+    "gate": {"check_quotes": False},
+}
+
+
+class PracticeSettings(Block):
+    iterations: int = Field(10, ge=1, le=1000)
+    tasks: int = Field(10, ge=1, le=MAX_TASKS)
+    survey: bool = True
+    max_steps: int = Field(50, ge=1, le=200)
+    max_cost: PositiveFloat | None = None
+    max_tokens: PositiveInt | None = None
+
+
+class PlaybookSettings(Block):
+    max_tokens: int = Field(8000, ge=50, le=500_000)
+    recipes: bool = True
+    trial: bool = True
+    curation: Literal["batched", "serial"] = "batched"
+    add_only: bool = False
+    merge: bool = True
+
+
+class GateSettings(Block):
+    check_quotes: bool = True
+
+    def policy(self) -> v1.GatePolicy:
+        return v1.GatePolicy(min_feasibility=5, check_quotes=self.check_quotes)
+
+
+class RunSettings(Block):
+    preset: Literal["paper"] | None = None
+    practice: PracticeSettings = PracticeSettings()
+    playbook: PlaybookSettings = PlaybookSettings()
+    gate: GateSettings = GateSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: Any) -> Any:
+        return merge(_PAPER, values) if isinstance(values, dict) and values.get("preset") == "paper" else values
+
+    @classmethod
+    def of(cls, run: v1.Run) -> Self:
+        return cls.model_validate(MessageToDict(run.settings))
+
+    def to_struct(self) -> Struct:
+        struct = Struct()
+        struct.update(self.model_dump(include=set(RunSettings.model_fields)))
+        return struct
+
+    @property
+    def bare(self) -> bool:
+        """Whether a run makes only the method's own model calls."""
+        return not (self.practice.survey or self.playbook.recipes or self.playbook.trial)

@@ -1,0 +1,52 @@
+"""The method's measures of a run."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from preping import spending, v1
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """A rate is None until it has a denominator. Tasks that broke or were skipped are in no rate."""
+
+    tasks: int
+    judged: int
+    admitted: int
+    admission_rate: float | None
+    infeasible_rate: float | None
+    unique_tools: int
+    tool_coverage: float | None
+    tool_entropy_bits: float
+    steps_per_trajectory: float | None
+    tokens: int
+    cost: float | None
+    cost_per_task: float | None
+
+    @classmethod
+    def of(cls, run: v1.Run) -> Self:
+        totals, fates = run.totals, dict(run.totals.fates)
+        tasks = sum(fates.values())
+        admitted = fates.get("solved", 0) + fates.get("failed", 0)
+        judged = admitted + fates.get("infeasible", 0) + fates.get("unproven", 0)
+        calls = [count for tool, count in totals.calls.items() if tool in run.tools and count]
+        cost = spending.cost(totals.usage)
+        return cls(
+            tasks=tasks,
+            judged=judged,
+            admitted=admitted,
+            admission_rate=_ratio(admitted, judged),
+            infeasible_rate=_ratio(fates.get("infeasible", 0), judged),
+            unique_tools=len(calls),
+            tool_coverage=_ratio(len(calls), len(run.tools)),
+            tool_entropy_bits=sum(count / sum(calls) * math.log2(sum(calls) / count) for count in calls),
+            steps_per_trajectory=_ratio(sum(totals.calls.values()), totals.trajectories),
+            tokens=spending.tokens(totals.usage),
+            cost=cost,
+            cost_per_task=None if cost is None else _ratio(cost, judged),
+        )
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

@@ -1,0 +1,39 @@
+"""A process's endpoints, shared so that every role and run counts toward one concurrency limit."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+from preping.config.model import ROLES, ModelConfig, ModelSettings
+from preping.models.endpoint import Endpoint, Request
+from preping.models.local.launch import running
+from preping.models.local.weights import Reporter, quietly
+
+
+class ModelPool(AsyncExitStack):
+    def __init__(self, report: Reporter = quietly) -> None:
+        super().__init__()
+        self._report = report
+        self._endpoints: dict[tuple[object, ...], Endpoint] = {}
+        self._starting = asyncio.Lock()
+
+    async def endpoint(self, settings: ModelSettings) -> Endpoint:
+        identity = (settings.name, settings.base_url, settings.api_key, settings.local, settings.concurrency)
+        async with self._starting:
+            if identity not in self._endpoints:
+                if settings.local:
+                    settings = await self.enter_async_context(running(settings, self._report))
+                self._endpoints[identity] = Endpoint(settings)
+                self.push_async_callback(self._endpoints[identity].close)
+        return self._endpoints[identity]
+
+    async def check(self, models: ModelConfig, *, may_probe: bool) -> None:
+        """Finds a wrong address, key or name before one role spends money on work that another cannot finish."""
+        endpoints = {await self.endpoint(models.for_role(role)): role for role in reversed(ROLES)}
+        listed = {endpoint: await endpoint.is_listed() for endpoint in endpoints}
+        if len(endpoints) == 1:
+            return  # The run's first request fails for free.
+        for endpoint, role in endpoints.items():
+            # Listings leave out aliases, so only a refused request proves that a name is wrong.
+            if listed[endpoint] is False or (listed[endpoint] is None and may_probe):
+                greeting = [{"role": "user", "content": "Hello"}]
+                await endpoint.send(Request(greeting, max_tokens=16, headers={"X-Preping-Role": role}))

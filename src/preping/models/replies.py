@@ -1,0 +1,73 @@
+"""The form that a structured reply must take, and reading one out of what a model really writes."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ValidationError
+
+from preping.config.base import explain
+from preping.text import clip
+
+Reply = TypeVar("Reply", bound=BaseModel)
+Schema = dict[str, Any]
+
+
+def _as_text(value: Any) -> Any:
+    """Models write null for "nothing", and JSON can spell lone surrogates, which protobuf refuses."""
+    return clip(value, _MAX_TEXT).encode(errors="replace").decode().strip() if isinstance(value, str) else value or ""
+
+
+# The length is not in the schema, because constrained decoding would then cut a sentence in half.
+Text = Annotated[str, BeforeValidator(_as_text)]
+
+_MAX_TEXT = 4000
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_OBJECT_START = re.compile(r'\{\s*"')
+_MAX_CANDIDATES = 50
+
+
+def schema_of(reply: type[BaseModel], narrowed: Mapping[str, Schema] | None = None) -> Schema:
+    """A schema with no references and every field required, with extra keywords on the fields named in `narrowed`."""
+    root = _generated(reply)
+
+    def build(node: Schema) -> Schema:
+        if "$ref" in node:
+            return build(root["$defs"][node["$ref"].rpartition("/")[2]])
+        built = {key: value for key, value in node.items() if key not in ("title", "description", "default", "$defs")}
+        if "items" in node:
+            built["items"] = build(node["items"])
+        if "properties" in node:
+            fields = {name: build(spec) | (narrowed or {}).get(name, {}) for name, spec in node["properties"].items()}
+            built |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+        return built
+
+    return build(root)
+
+
+def read(content: str, reply: type[Reply]) -> Reply:
+    """The first JSON object in the text that fits. Raises ValueError, worded for the model."""
+    content = without_thinking(content)
+    problem, position = "it holds no JSON object", 0
+    for _ in range(_MAX_CANDIDATES):
+        if not (start := _OBJECT_START.search(content, position)):
+            break
+        try:
+            value, position = json.JSONDecoder(strict=False).raw_decode(content, start.start())
+            return reply.model_validate(value)
+        except ValidationError as error:
+            problem = explain(error)
+        except (ValueError, RecursionError):
+            problem, position = "its JSON is broken", start.end()
+    raise ValueError(problem)
+
+
+def without_thinking(content: str) -> str:
+    return _THINKING.sub("", content).strip()
+
+
+@cache
+def _generated(reply: type[BaseModel]) -> Schema:
+    return reply.model_json_schema()

@@ -1,0 +1,27 @@
+"""Holds a playbook to a token budget."""
+
+from preping import v1
+from preping.playbook.render import bullet_tokens, frame_tokens
+
+
+def within(playbook: v1.Playbook, max_tokens: int) -> v1.Playbook:
+    """The best-supported bullets whose rendered text fits, whole and in their order. The older wins a tie."""
+    room = max_tokens - frame_tokens(playbook)
+    kept = set()
+    for bullet in sorted(playbook.bullets, key=support, reverse=True):
+        if (size := bullet_tokens(bullet)) <= room:
+            kept.add(bullet.id)
+            room -= size
+    return with_bullets(playbook, [bullet for bullet in playbook.bullets if bullet.id in kept])
+
+
+def support(bullet: v1.Bullet) -> int:
+    return len(bullet.sources) + bullet.helpful - 2 * bullet.harmful
+
+
+def with_bullets(playbook: v1.Playbook, bullets: list[v1.Bullet]) -> v1.Playbook:
+    copy = v1.Playbook()
+    copy.CopyFrom(playbook)
+    del copy.bullets[:]
+    copy.bullets.extend(bullets)
+    return copy

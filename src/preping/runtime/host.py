@@ -1,0 +1,82 @@
+"""Runs services in one process: their gRPC server, their subscriptions and their background loops."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from preping.errors import ConfigError, innermost
+from preping.runtime.access import Caller
+from preping.runtime.bus import Bus, Topic
+from preping.runtime.channel import MAX_MESSAGE_BYTES
+from preping.runtime.inbox import Handler, Inbox
+from preping.runtime.interceptor import Interceptor
+
+_SERVER_OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.so_reuseport", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+]
+
+
+class Service:
+    name: str
+    apis: Sequence[str]
+
+    def register(self, server: grpc.aio.Server) -> None:
+        raise NotImplementedError
+
+    def subscriptions(self) -> Mapping[Topic, Handler]:
+        return {}
+
+    async def background(self) -> None:
+        """Runs until cancelled, if the service has anything to do unasked."""
+
+
+class Host:
+    def __init__(self, listen: str, tokens: Mapping[str, Caller]) -> None:
+        self._server = grpc.aio.server(interceptors=[Interceptor(tokens)], options=_SERVER_OPTIONS)
+        self._health = health.aio.HealthServicer()
+        self._inboxes: list[Inbox] = []
+        try:
+            self.port = self._server.add_insecure_port(listen)
+        except RuntimeError:
+            raise ConfigError(f"Cannot listen on {listen}. Is the port in use? Choose another with --listen.") from None
+
+    @asynccontextmanager
+    async def running(self, services: Sequence[Service], bus: Bus, concurrency: int = 64) -> AsyncIterator[None]:
+        await self._start_server(services)
+        try:
+            async with asyncio.TaskGroup() as group:
+                loops = []
+                for service in services:
+                    for topic, handler in service.subscriptions().items():
+                        self._inboxes.append(inbox := Inbox(bus, topic, handler, concurrency))
+                        loops.append(group.create_task(bus.consume(topic, service.name, inbox.receive)))
+                loops += [group.create_task(service.background()) for service in services]
+                yield
+                for loop in loops:
+                    loop.cancel()
+        except BaseExceptionGroup as error:
+            raise innermost(error) from None
+        finally:
+            await self._server.stop(grace=0.2)
+
+    async def drain(self, seconds: float) -> None:
+        """Takes no more messages, and waits for the work in progress."""
+        await self._health.enter_graceful_shutdown()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*(inbox.drain() for inbox in self._inboxes)), seconds)
+
+    async def _start_server(self, services: Sequence[Service]) -> None:
+        apis = [f"preping.v1.{api}" for service in services for api in service.apis]
+        for service in services:
+            service.register(self._server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        reflection.enable_server_reflection([*apis, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server)
+        await self._server.start()
+        for api in apis:
+            await self._health.set(api, health_pb2.HealthCheckResponse.SERVING)

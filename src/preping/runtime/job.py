@@ -1,0 +1,70 @@
+"""One piece of a run's work, held under a lease."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from preping import keys, spending, v1
+from preping.config.file import Config
+from preping.config.model import Role
+from preping.config.run import RunSettings
+from preping.errors import BudgetSpentError, UnavailableError
+from preping.models.pool import ModelPool
+from preping.models.session import Meter, Models
+from preping.runtime.channel import Store
+
+# A cap ends practice. Episodes that are already paid for are still judged and curated.
+_STOPPED_BY_A_CAP: tuple[Role, ...] = ("proposer", "solver", "summarizer")
+_RENEWALS_PER_LEASE = 4
+
+
+class Job(Meter):
+    def __init__(self, store: Store, pool: ModelPool, config: Config, claim: v1.ClaimResponse) -> None:
+        super().__init__()
+        self.config = config
+        self.lease, self.run, self.outcome = claim.lease, claim.run, claim.outcome
+        self.key = claim.lease.key
+        self.settings = RunSettings.of(claim.run)
+        self.models = Models(pool, config.model, self, [keys.task_of(self.key)] if self.key.task else [])
+        self._store = store
+        self._lease_seconds = claim.lease_seconds
+        self._exhausted = spending.share_spent(claim.run.totals, self.settings.practice) >= 1
+
+    def permit(self, role: Role) -> None:
+        if self._exhausted and role in _STOPPED_BY_A_CAP:
+            raise BudgetSpentError("the budget ran out")
+
+    async def charge(self, usage: v1.Usage) -> None:
+        request = v1.ChargeRequest(key=self.key, id=secrets.token_hex(8), usage=usage)
+        self._exhausted = (await self._store.records.Charge(request)).exhausted
+
+    async def renew(self) -> None:
+        await self._store.records.Renew(v1.RenewRequest(lease=self.lease))
+
+    async def note_write(self) -> None:
+        """Called before a write that would last, so that whoever takes the work over does not repeat it."""
+        self.lease.wrote = True
+        await self.renew()
+
+    async def keep_alive(self) -> None:
+        """Ends only by raising LeaseLostError."""
+        while True:
+            await asyncio.sleep(self._lease_seconds / _RENEWALS_PER_LEASE)
+            with suppress(UnavailableError):
+                await self.renew()
+
+    async def read(self, key: v1.Key) -> v1.Record:
+        return (await self._store.records.GetRecord(v1.GetRecordRequest(key=key))).record
+
+    async def result_of(self, stage: v1.Stage.ValueType) -> v1.Record:
+        """An earlier stage of this job's task."""
+        return await self.read(keys.at(self.key, stage))
+
+    async def survey(self) -> v1.Survey:
+        return (await self.read(keys.survey(self.run.id))).survey
+
+    async def snapshot(self) -> v1.Playbook:
+        return (await self.read(keys.snapshot(self.key))).snapshot
+
+    async def draft(self) -> v1.Playbook:
+        return (await self._store.records.GetDraft(v1.GetDraftRequest(run_id=self.run.id))).draft

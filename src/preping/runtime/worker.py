@@ -1,0 +1,113 @@
+"""Does each piece of work once: claim it, compute it, store it."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import structlog
+
+from preping import keys, v1
+from preping.config.catalog import Catalog
+from preping.errors import BudgetSpentError, LeaseLostError, PrepingError, TaskError, UnavailableError, innermost
+from preping.models.pool import ModelPool
+from preping.models.session import Models
+from preping.runtime.bus import Bus, Topic
+from preping.runtime.channel import Store
+from preping.runtime.job import Job
+
+if TYPE_CHECKING:
+    from preping.v1 import SolverServiceAsyncStub
+
+log = structlog.get_logger()
+
+_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Worker:
+    """What the proposer, solver, validator and curator are each given."""
+
+    catalog: Catalog
+    store: Store
+    bus: Bus
+    pool: ModelPool
+    solver: "SolverServiceAsyncStub"
+
+    async def publish(self, topic: Topic, key: v1.Key) -> None:
+        await self.bus.publish(topic, key.SerializeToString())
+
+    async def unclaimed(self, run_id: str) -> list[v1.Key]:
+        return list((await self.store.records.ListDue(v1.ListDueRequest(run_id=run_id, unclaimed=True))).keys)
+
+    def models(self, name: str, *task_ids: str) -> Models:
+        """For a direct call, which belongs to no run."""
+        return Models(self.pool, self.catalog[name].model).about(*task_ids)
+
+    async def once(self, key: v1.Key, compute: Callable[[Job], Awaitable[v1.Record]]) -> bool:
+        """Computes and stores a stage's result. A task's stage that breaks is stored as a failure."""
+
+        async def compute_and_store(job: Job) -> None:
+            try:
+                record = await compute(job)
+            except (TaskError, BudgetSpentError) as error:
+                if not key.task:
+                    raise
+                skipped = isinstance(error, BudgetSpentError)
+                record = v1.Record(failure=v1.Failure(reason=str(error), skipped=skipped, unrepeatable=job.lease.wrote))
+            await self.store.records.PutRecord(v1.PutRecordRequest(lease=job.lease, record=record))
+
+        return await self.holding(key, compute_and_store)
+
+    async def holding(self, key: v1.Key, work: Callable[[Job], Awaitable[None]]) -> bool:
+        """Does the work under a lease, and returns whether it did. A failure here fails the run."""
+        stage, started = keys.stage_name(key.stage), time.monotonic()
+        if (claim := await self._claim(key)) is None:
+            return False
+        try:
+            async with self._leased(claim) as job:
+                await work(job)
+        except (LeaseLostError, BudgetSpentError):
+            return False
+        except UnavailableError:
+            raise
+        except Exception as error:
+            expected = isinstance(error, PrepingError)
+            log.error("run failed", stage=stage, cause=str(error), exc_info=not expected)
+            cause = str(error) if expected else f"Internal error in the {stage} stage: {error!r}"
+            await self.store.records.EndRun(v1.EndRunRequest(run_id=key.run_id, failure=cause))
+            return False
+        log.info("stage done", stage=stage, seconds=round(time.monotonic() - started, 3))
+        return True
+
+    @asynccontextmanager
+    async def exclusively(self, key: v1.Key) -> AsyncIterator[None]:
+        """Waits for a lease that guards no result."""
+        while (claim := await self._claim(key)) is None:  # noqa: ASYNC110  (its holder is another process)
+            await asyncio.sleep(_POLL_SECONDS)
+        async with self._leased(claim):
+            yield
+        await self._release(claim.lease)
+
+    async def _claim(self, key: v1.Key) -> v1.ClaimResponse | None:
+        claim = await self.store.records.Claim(v1.ClaimRequest(key=key, holder=secrets.token_hex(8)))
+        return claim if claim.HasField("lease") else None
+
+    @asynccontextmanager
+    async def _leased(self, claim: v1.ClaimResponse) -> AsyncIterator[Job]:
+        try:
+            job = Job(self.store, self.pool, self.catalog[claim.run.name], claim)
+            async with asyncio.TaskGroup() as tasks:
+                renewals = tasks.create_task(job.keep_alive())
+                yield job
+                renewals.cancel()
+        except BaseException as error:
+            await self._release(claim.lease)
+            raise innermost(error) from None
+
+    async def _release(self, lease: v1.Lease) -> None:
+        with suppress(PrepingError, TimeoutError):  # It would lapse anyway.
+            await asyncio.wait_for(self.store.records.Release(v1.ReleaseRequest(lease=lease)), timeout=2)

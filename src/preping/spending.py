@@ -1,0 +1,53 @@
+"""What a run has spent, and how much more it can afford."""
+
+from collections.abc import Iterable
+
+from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
+
+from preping import v1
+from preping.config.run import PracticeSettings
+
+# Later tasks carry a longer playbook, and the last iteration's curation may not be paid for yet.
+_MARGIN = 1.3
+
+
+def add(ledger: RepeatedCompositeFieldContainer[v1.Usage], usage: v1.Usage) -> None:
+    line = next((line for line in ledger if (line.role, line.model) == (usage.role, usage.model)), None)
+    if line is None:
+        ledger.append(usage)
+        return
+    line.requests += usage.requests
+    line.input_tokens += usage.input_tokens
+    line.cached_tokens += usage.cached_tokens
+    line.output_tokens += usage.output_tokens
+    if line.HasField("cost") and usage.HasField("cost"):
+        line.cost += usage.cost
+    else:
+        line.ClearField("cost")
+
+
+def cost(ledger: Iterable[v1.Usage]) -> float | None:
+    """US dollars, or None if any model's price is unknown."""
+    lines = list(ledger)
+    return sum(line.cost for line in lines) if all(line.HasField("cost") for line in lines) else None
+
+
+def tokens(ledger: Iterable[v1.Usage]) -> int:
+    return sum(line.input_tokens + line.output_tokens for line in ledger)
+
+
+def share_spent(totals: v1.Totals, practice: PracticeSettings) -> float:
+    """The share used of the nearer cap; 0 with no cap."""
+    dollars = sum(line.cost for line in totals.usage)
+    caps = ((dollars, practice.max_cost), (tokens(totals.usage), practice.max_tokens))
+    return max((spent / cap for spent, cap in caps if cap), default=0.0)
+
+
+def affordable_tasks(totals: v1.Totals, practice: PracticeSettings) -> int:
+    """How many tasks the next iteration can have, at the price of those so far."""
+    spent, ended = share_spent(totals, practice), sum(totals.fates.values())
+    if spent >= 1:
+        return 0
+    if not spent or not ended:
+        return practice.tasks
+    return min(practice.tasks, int((1 - spent) / (_MARGIN * spent / ended)))

@@ -1,0 +1,82 @@
+"""Measuring, cutting and comparing text."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+# No one tokenizer fits every endpoint. Prose runs near four bytes a token and JSON near three.
+BYTES_PER_TOKEN = 3
+
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\w)")
+_WORD = re.compile(r"\w+(?:[@./'-]\w+)*")
+
+
+def count_tokens(text: str) -> int:
+    return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
+
+
+def clip(text: str, limit: int) -> str:
+    """The start and the end of a long text, around a marker that says how much is missing."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 5
+    return f"{text[: limit - tail]} [… {len(text) - limit:,} characters left out …] {text[len(text) - tail :]}"
+
+
+def squeeze(text: str) -> str:
+    return " ".join(text.split())
+
+
+def shorten(text: str, limit: int) -> str:
+    """One line, cut at a word."""
+    line = squeeze(text)
+    return line if len(line) <= limit else f"{line[:limit].rsplit(' ', 1)[0]} …"
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def words(text: str) -> list[str]:
+    """Words, with an address, a path or a decimal number kept whole."""
+    return _WORD.findall(text)
+
+
+def numbers(text: str) -> list[float]:
+    return [float(match.replace(",", "")) for match in _NUMBER.findall(text)]
+
+
+def is_identifier(word: str) -> bool:
+    return bool(re.search(r"[\d_@./]", word))
+
+
+def particulars(text: str) -> set[str]:
+    """What ties a text to specific things: numbers, identifiers, quoted words, and capitals inside a sentence."""
+    quoted = {word for match in re.finditer(r"(?<!\w)([\"'`])(.+?)\1(?!\w)", text) for word in words(match[2])}
+    named = {word for sentence in re.split(r"[.!?:]\s+", text) for word in words(sentence)[1:] if word[0].isupper()}
+    identifiers = {word for word in words(text) if is_identifier(word)}
+    return {_canonical(word) for word in quoted | named | identifiers} - {"i", "id", "e.g", "i.e"}
+
+
+def vocabulary(text: str) -> set[str]:
+    """Every word of a text, in the form that `particulars` gives."""
+    return {_canonical(word) for word in words(re.sub(r"\\[nrt]", " ", text))}
+
+
+def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each scalar in a JSON value, with the key that it is under."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, name)
+    else:
+        yield name, value
+
+
+def _canonical(word: str) -> str:
+    word = word.casefold().removesuffix("'s")
+    return word.rstrip("0").removesuffix(".") if re.fullmatch(r"\d+\.\d+", word) else word

@@ -1,0 +1,1 @@
+"""The `preping` command. It also composes the five services into embedded mode."""

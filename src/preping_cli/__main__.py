@@ -1,0 +1,3 @@
+from preping_cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What each command does. These modules load only when their command runs, which keeps `--help` quick."""

@@ -1,0 +1,111 @@
+"""build, resume and cancel."""
+
+import asyncio
+import secrets
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from preping import v1
+from preping.config.process import ProcessSettings, from_environment
+from preping.config.run import RunSettings
+from preping.errors import ConfigError, PrepingError, RefusedError
+from preping.plain import to_plain
+from preping.runtime.channel import Store
+from preping_cli.embedded import open_store
+from preping_cli.output import ReportedError, say, say_json, say_table, tell
+from preping_cli.progress import follow
+from preping_cli.source import Source
+from preping_cli.summary import run_as_json, say_summary, tell_tools
+
+
+class RunStoppedError(PrepingError, ReportedError):
+    """A run ended without a playbook."""
+
+
+async def build(source: Source, fresh: bool, as_json: bool) -> None:
+    from preping_cli.workshop import open_workshop
+
+    process, config = from_environment(), source.load()
+    async with open_workshop(process.home, config) as workshop:
+        tell_tools(await workshop.check(config.run_settings()))
+        request = v1.StartRunRequest(name=config.name, fresh=fresh, request_id=secrets.token_hex(8))
+        run = (await workshop.store.runs.StartRun(request)).run
+        source.keep(process.home, run.id)
+        workshop.runs.add(run.id)
+        run = await _attend(workshop.store, run, process)
+    _conclude(run, as_json)
+
+
+async def dry_run(source: Source, as_json: bool) -> None:
+    from preping_cli.workshop import open_workshop
+
+    async with open_workshop(from_environment().home, source.load()) as workshop:
+        toolset = await workshop.toolset()
+    if as_json:
+        say_json({"name": workshop.config.name, **to_plain(toolset)})
+        return
+    used = [(tool.name, "yes", "read-only" if tool.read_only else "may write") for tool in toolset.tools]
+    say_table(("tool", "used", "why"), used + [(tool.name, "no", tool.reason) for tool in toolset.withheld])
+    if not all(tool.read_only for tool in toolset.tools):
+        say("\nEach episode starts afresh." if toolset.resets else "\nWrites will last, so episodes run one at a time.")
+
+
+async def resume(reference: str, flags: Mapping[str, Any], assignments: Sequence[str], as_json: bool) -> None:
+    from preping_cli.workshop import open_workshop
+
+    process = from_environment()
+    async with open_store(process) as store:
+        run = (await store.runs.GetRun(v1.GetRunRequest(run=reference))).progress.run
+    if run.state == v1.RUN_STATE_COMPLETED:
+        tell(f"Run {run.id} of {run.name} has already completed.")
+        return _conclude(run, as_json)
+    if fixed := RunSettings.model_fields.keys() & Source(file=None).amended({}, assignments).overrides.keys():
+        raise ConfigError(f"The {min(fixed)} settings are fixed when a run starts. Use `preping build` to change them.")
+    source = Source.kept(process.home, run.id).amended({**flags, "name": run.name}, assignments)
+    async with open_workshop(process.home, source.load()) as workshop:
+        await workshop.check(RunSettings.of(run))
+        source.keep(process.home, run.id)
+        run = (await workshop.store.runs.ResumeRun(v1.ResumeRunRequest(run=run.id))).run
+        workshop.runs.add(run.id)
+        run = await _attend(workshop.store, run, process)
+    return _conclude(run, as_json)
+
+
+async def cancel(reference: str, as_json: bool) -> None:
+    async with open_store(from_environment()) as store:
+        run = (await store.runs.CancelRun(v1.CancelRunRequest(run=reference))).run
+    if as_json:
+        say_json(run_as_json(run))
+    else:
+        say(f"Run {run.id} is stopped. `preping resume {run.name}` continues it.")
+
+
+async def _attend(store: Store, run: v1.Run, process: ProcessSettings) -> v1.Run:
+    practice = RunSettings.of(run).practice
+    start = f", from version {run.base_version}" if run.base_version else ""
+    tell(f"Run {run.id} of {run.name}: {practice.iterations} x {practice.tasks} tasks{start}.")
+    task = asyncio.current_task()
+    assert task is not None
+    signal.signal(signal.SIGTERM, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
+    try:
+        return await follow(store, run.id)
+    except asyncio.CancelledError:
+        if process.server:
+            tell(f"The run goes on at the server. `preping resume {run.name}` follows it; `preping cancel` stops it.")
+        else:
+            with suppress(RefusedError):
+                await store.runs.CancelRun(v1.CancelRunRequest(run=run.id))
+            tell(f"Interrupted. Finished work is kept: `preping resume {run.name}` goes on from here.")
+        raise
+
+
+def _conclude(run: v1.Run, as_json: bool) -> None:
+    if as_json:
+        say_json(run_as_json(run))
+    if run.state != v1.RUN_STATE_COMPLETED:
+        cause = (run.reason or "The run was cancelled").rstrip(".")
+        raise RunStoppedError(f"{cause}. `preping resume {run.name}` goes on from here.")
+    if not as_json:
+        say_summary(run)

@@ -1,0 +1,54 @@
+"""Embedded mode: the same services in this process, on an in-process bus and SQLite."""
+
+import secrets
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import grpc
+
+from preping.config.catalog import Catalog
+from preping.config.process import ProcessSettings
+from preping.runtime.access import Caller
+from preping.runtime.bus import Bus, MemoryBus
+from preping.runtime.channel import Address, Store, connect
+from preping.runtime.host import Host, Service
+from preping_cli.logs import log_to_file
+from preping_memory_store.layout import check_format
+from preping_memory_store.service import MemoryStore
+from preping_memory_store.storage.sqlite import open_sqlite
+
+STORE_FILE = "store.sqlite"
+
+_CLIENT_PATIENCE_SECONDS = 5
+# Long enough for a replay of slow tools. The deadline is there for a peer that has gone silent.
+_DEADLINE_SECONDS = 3600
+
+
+@asynccontextmanager
+async def embedded(
+    home: Path, catalog: Catalog, others: Callable[[grpc.aio.Channel, Bus], Sequence[Service]] = lambda *_: ()
+) -> AsyncIterator[grpc.aio.Channel]:
+    """Yields a channel to the memory store and to the other services that `others` makes."""
+    # Other users of this machine can reach loopback too.
+    token, bus = secrets.token_hex(16), MemoryBus()
+    async with open_sqlite(home / STORE_FILE) as storage:
+        await check_format(storage)
+        log_to_file(home)
+        host = Host("127.0.0.1:0", {token: Caller.SERVICE})
+        async with (
+            connect(Address(f"127.0.0.1:{host.port}", token), patience=0, deadline=_DEADLINE_SECONDS) as channel,
+            host.running([MemoryStore(storage, catalog, bus), *others(channel, bus)], bus),
+        ):
+            yield channel
+
+
+@asynccontextmanager
+async def open_store(settings: ProcessSettings) -> AsyncIterator[Store]:
+    """The server's store if there is one, and otherwise this machine's."""
+    if settings.server:
+        async with connect(Address(settings.server, settings.token), patience=_CLIENT_PATIENCE_SECONDS) as channel:
+            yield Store(channel)
+    else:
+        async with embedded(settings.home, Catalog()) as channel:
+            yield Store(channel)

@@ -1,0 +1,73 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from preping.text import squeeze
+
+results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNWRAPPED = 1000
+
+
+def harmless(text: str) -> str:
+    """Text from a tool or a model must not drive the terminal."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def tell(message: str, style: str = "") -> None:
+    messages.print(Text(harmless(message), style))
+
+
+def say(result: str) -> None:
+    results.print(harmless(result))
+
+
+def write(text: str) -> None:
+    sys.stdout.buffer.write((harmless(text) if sys.stdout.isatty() else text).encode())
+    sys.stdout.flush()
+
+
+def as_json_text(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def say_json(value: Any) -> None:
+    write(as_json_text(value))
+
+
+def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*headers, box=None, pad_edge=False, show_header=any(headers))
+    for row in rows:
+        table.add_row(*(Text(harmless(str(cell))) for cell in row))
+    console = results if results.is_terminal else Console(width=_UNWRAPPED)
+    with console.capture() as capture:
+        console.print(table)
+    sys.stdout.write("".join(f"{line.rstrip()}\n" for line in capture.get().splitlines()))
+
+
+class ReportedError(Exception):
+    """Marks a failure whose JSON result has been printed already."""
+
+
+def fail(error: Exception, *, as_json: bool) -> None:
+    tell(f"error: {squeeze(str(error))}", "red")
+    if as_json and not isinstance(error, ReportedError):
+        say_json({"error": str(error)})
+
+
+def percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.0%}"
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"

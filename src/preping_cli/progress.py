@@ -1,0 +1,102 @@
+"""Shows a run as it goes: a line for each task that ends, and where the whole stands."""
+
+import asyncio
+import time
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from preping import v1
+from preping.config.run import RunSettings
+from preping.diagnostics import Diagnostics
+from preping.errors import UnavailableError
+from preping.gate import fate_name
+from preping.runtime.channel import Store
+from preping.text import shorten
+from preping_cli.output import dollars, harmless, messages, percent, tell
+
+_STYLES = {v1.FATE_SOLVED: "green", v1.FATE_FAILED: "cyan", v1.FATE_ERROR: "red"}
+_STAGES_PER_TASK = 5
+
+
+async def follow(store: Store, run_id: str) -> v1.Run:
+    """Returns the run once it has ended. It outlasts a restart of the store."""
+    spinner = Spinner("dots", "starting")
+    view = _View(spinner)
+    with Live(spinner, console=messages, transient=True, refresh_per_second=4, redirect_stdout=False):
+        while True:
+            try:
+                async for update in store.runs.WatchRun(v1.WatchRunRequest(run=run_id)):
+                    view.show(update.progress)
+                    if update.progress.run.state != v1.RUN_STATE_RUNNING:
+                        return update.progress.run
+            except UnavailableError:
+                spinner.update(text="waiting for the store")
+                await asyncio.sleep(0.5)
+
+
+class _View:
+    def __init__(self, spinner: Spinner) -> None:
+        self._spinner = spinner
+        self._shown: set[str] = set()
+        self._closed: set[int] = set()
+        self._start: tuple[float, float] | None = None
+
+    def show(self, progress: v1.Progress) -> None:
+        status = self._status(progress)
+        for iteration in progress.iterations:
+            for outcome in iteration.outcomes:
+                if outcome.fate and outcome.task.id not in self._shown:
+                    self._shown.add(outcome.task.id)
+                    messages.print(_line(outcome))
+            if iteration.number not in self._closed and all(outcome.fate for outcome in iteration.outcomes):
+                self._closed.add(iteration.number)
+                if iteration.number >= progress.run.iteration - 1:
+                    tell(f"iteration {iteration.number}/{_iterations(progress.run)} judged · {status}", "bold")
+        self._spinner.update(
+            text=Text(f"iteration {max(1, progress.run.iteration)}/{_iterations(progress.run)} · {status}")
+        )
+
+    def _status(self, progress: v1.Progress) -> str:
+        run, figures = progress.run, Diagnostics.of(progress.run)
+        parts = [
+            f"admitted {figures.admitted}/{figures.judged} ({percent(figures.admission_rate)})",
+            f"tools {figures.unique_tools}/{len(run.tools)}",
+            f"cost {dollars(figures.cost)}",
+            self._time_left(progress),
+        ]
+        return " · ".join(parts)
+
+    def _time_left(self, progress: v1.Progress) -> str:
+        done = _share_done(progress)
+        self._start = self._start or (time.monotonic(), done)
+        began, done_then = self._start
+        if done <= done_then:
+            return "time left unknown"
+        seconds = (time.monotonic() - began) * (1 - done) / (done - done_then)
+        return f"about {seconds / 60:.0f} min left" if seconds >= 90 else f"about {seconds:.0f} s left"
+
+
+def _share_done(progress: v1.Progress) -> float:
+    if not progress.iterations:
+        return 0
+    current = progress.iterations[-1]
+    ended = [each.fate not in (v1.FATE_UNSPECIFIED, v1.FATE_SOLVED, v1.FATE_FAILED) for each in current.outcomes]
+    shares = [
+        1 if over else len(each.done) / _STAGES_PER_TASK for each, over in zip(current.outcomes, ended, strict=True)
+    ]
+    # The extra one stands for the proposal.
+    return (current.number - 1 + (1 + sum(shares)) / (1 + len(shares))) / _iterations(progress.run)
+
+
+def _iterations(run: v1.Run) -> int:
+    return RunSettings.of(run).practice.iterations
+
+
+def _line(outcome: v1.Outcome) -> Text:
+    return Text.assemble(
+        (f"  {fate_name(outcome.fate):<11}", _STYLES.get(outcome.fate, "yellow")),
+        harmless(shorten(outcome.task.instruction, 120)),
+        (harmless(f"  ({shorten(outcome.reason, 140)})") if outcome.reason else "", "dim"),
+    )

@@ -1,0 +1,97 @@
+"""Where a build's configuration comes from: a file and flags. It is kept, so that `resume` reads them again."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel
+
+from preping.config.base import merge
+from preping.config.file import Config, load, parse_yaml, read_yaml, slug
+from preping.errors import ConfigError
+
+_DEFAULT_FILE = "preping.yaml"
+_LAUNCHERS = re.compile(r"python[\d.]*|\{python\}|node|npx|uvx?|run|docker|deno|bunx?|pipx|sh|bash|env|-.*|\w+=.*")
+_NAMELESS = ("server", "main", "__main__", "index", "app", "src", "dist", "build")
+
+
+class Source(BaseModel):
+    file: Path | None
+    overrides: dict[str, Any] = {}
+    allow: list[str] = []
+
+    @classmethod
+    def from_flags(cls, file: Path | None, mcp: str | None, allow: list[str]) -> Self:
+        if file is None and mcp is None and Path(_DEFAULT_FILE).exists():
+            file = Path(_DEFAULT_FILE)
+        if file and file.is_dir():
+            file /= _DEFAULT_FILE
+        overrides: dict[str, Any] = {}
+        if mcp is not None:
+            is_url = mcp.startswith(("http://", "https://"))
+            overrides["environment"] = {"mcp": {"url": mcp if is_url else None, "command": None if is_url else mcp}}
+            if file is None:
+                overrides |= {"name": _name_for(mcp, is_url), "config_dir": str(Path.cwd())}
+        return cls(file=file and file.absolute(), overrides=overrides, allow=allow)
+
+    def amended(self, flags: Mapping[str, Any], assignments: Sequence[str]) -> Self:
+        given = [(key, value) for key, value in flags.items() if value is not None] + list(map(_split, assignments))
+        nested = (reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), value) for path, value in given)
+        return self.model_copy(update={"overrides": reduce(merge, nested, self.overrides)})
+
+    def values(self) -> dict[str, Any]:
+        return merge(read_yaml(self.file) if self.file else {}, self.overrides)
+
+    def load(self) -> Config:
+        if self.file is None and "environment" not in self.overrides:
+            raise ConfigError(f"There is no {_DEFAULT_FILE} here. Give its path, or name a server with --mcp.")
+        config = load(self.file, self.overrides)
+        environment = config.environment.model_copy(update={"allow": config.environment.allow + self.allow})
+        return config.model_copy(update={"environment": environment})
+
+    def keep(self, home: Path, run_id: str) -> None:
+        path = _kept_at(home, run_id)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_text(self.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def kept(cls, home: Path, run_id: str) -> Self:
+        try:
+            return cls.model_validate_json(_kept_at(home, run_id).read_bytes())
+        except FileNotFoundError:
+            raise ConfigError(
+                f"Run {run_id} was not built here. Set PREPING_SERVER to the server that ran it."
+            ) from None
+
+
+def _kept_at(home: Path, run_id: str) -> Path:
+    return home / "sources" / f"{run_id}.json"
+
+
+def _split(assignment: str) -> tuple[str, Any]:
+    path, equals, text = assignment.partition("=")
+    if not equals or not path:
+        raise ConfigError(f"--set takes key.path=value, such as practice.max_cost=5, and not '{assignment}'.")
+    try:
+        value = parse_yaml(text, "--set")
+    except ConfigError:
+        return path, text
+    is_prose = isinstance(value, str | dict) and not text.startswith(("{", '"', "'"))
+    return path, text if is_prose else value
+
+
+def _name_for(mcp: str, is_url: bool) -> str:
+    try:
+        if is_url:
+            return slug(urlsplit(mcp).hostname or "")
+        parts = shlex.split(mcp)
+    except ValueError as error:
+        raise ConfigError(f"--mcp cannot be read: {error}.") from None
+    program = next((Path(part) for part in parts if not _LAUNCHERS.fullmatch(Path(part).name)), Path())
+    names = (path.stem.partition("@")[0] for path in (program.absolute(), *program.absolute().parents))
+    return slug(next((name for name in names if name not in _NAMELESS), ""))

@@ -1,0 +1,57 @@
+"""What a run came to."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from preping import spending, v1
+from preping.diagnostics import Diagnostics
+from preping.plain import to_plain
+from preping.text import shorten
+from preping_cli.output import dollars, percent, say, say_table, tell
+
+
+def run_as_json(run: v1.Run) -> dict[str, Any]:
+    return {**to_plain(run), "diagnostics": asdict(Diagnostics.of(run))}
+
+
+def tell_tools(toolset: v1.Toolset) -> None:
+    tell(f"Practising with {len(toolset.tools)} of {len(toolset.tools) + len(toolset.withheld)} tools.")
+    for reason in dict.fromkeys(tool.reason for tool in toolset.withheld):
+        names = ", ".join(tool.name for tool in toolset.withheld if tool.reason == reason)
+        tell(f"Left out: {shorten(names, 400)} ({reason}).", "yellow")
+
+
+def say_summary(run: v1.Run) -> None:
+    figures, totals = Diagnostics.of(run), run.totals
+    fates = ", ".join(f"{count} {fate}" for fate, count in sorted(totals.fates.items()) if count) or "none"
+    unused = [tool for tool in run.tools if tool not in totals.calls]
+    minutes, seconds = divmod(run.update_time.seconds - run.create_time.seconds, 60)
+    headline = f"{run.name} version {run.version}: {run.bullets} bullets in {minutes} min {seconds} s."
+    say(f"\n{headline} {run.reason}".rstrip())
+    rows = [
+        ("tasks", fates + (f"; {totals.duplicates} repeats dropped" if totals.duplicates else "")),
+        ("admission rate", percent(figures.admission_rate)),
+        ("infeasible rate", percent(figures.infeasible_rate)),
+        ("unique tools", f"{figures.unique_tools} of {len(run.tools)}"),
+        ("unused tools", shorten(", ".join(unused), 200) or "none"),
+        ("tool entropy", f"{figures.tool_entropy_bits:.2f} bits"),
+        ("steps per trajectory", f"{figures.steps_per_trajectory or 0:.1f}"),
+        ("cost", dollars(figures.cost) + (" (set model.price)" if figures.cost is None else "")),
+    ]
+    say_table(("", ""), rows)
+    say("")
+    say_usage(totals.usage)
+    if not figures.admitted:
+        say("\nNo task was admitted. Try a stronger model, or describe the data in environment.notes.")
+    say(f"\nRead it:             preping show {run.name}")
+    say(f"Give it to an agent: preping export {run.name} --out PLAYBOOK.md")
+    say("Practise more:       run the same build again; it goes on from this version")
+
+
+def say_usage(usage: Iterable[v1.Usage]) -> None:
+    def row(line: v1.Usage) -> tuple[object, ...]:
+        tokens = (line.input_tokens, line.cached_tokens, line.output_tokens)
+        return line.role, line.model, line.requests, *tokens, dollars(spending.cost([line]))
+
+    say_table(("role", "model", "requests", "input tokens", "cached", "output tokens", "cost"), map(row, usage))

@@ -1,0 +1,70 @@
+"""All five services around one configuration, for the commands that practise on this machine."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+
+from preping import v1
+from preping.config.catalog import Catalog
+from preping.config.file import Config
+from preping.config.run import RunSettings
+from preping.models.local.weights import require_extra
+from preping.models.pool import ModelPool
+from preping.models.prices import require_prices
+from preping.runtime.bus import Bus
+from preping.runtime.channel import Store
+from preping.runtime.host import Service
+from preping.runtime.worker import Worker
+from preping_cli.embedded import embedded
+from preping_cli.output import tell
+from preping_curator.service import Curator
+from preping_proposer.service import Proposer
+from preping_solver.permissions import require_tools
+from preping_solver.service import Solver
+from preping_validator.service import Validator
+
+
+@dataclass(frozen=True)
+class Workshop:
+    config: Config
+    channel: grpc.aio.Channel
+    pool: ModelPool
+    runs: set[str]
+
+    @property
+    def store(self) -> Store:
+        return Store(self.channel)
+
+    async def toolset(self) -> v1.Toolset:
+        return (await v1.SolverServiceStub(self.channel).ListTools(v1.ListToolsRequest(name=self.config.name))).toolset
+
+    async def check(self, settings: RunSettings) -> v1.Toolset:
+        """Finds what is wrong before any money or any download is spent."""
+        models = self.config.model
+        require_prices(models, settings.practice)
+        require_tools(toolset := await self.toolset())
+        if models.embedded:
+            require_extra()
+            tell(
+                "The embedded model is for trying Preping. A stronger one writes a better playbook: "
+                "name it with --model and --base-url.",
+                "yellow",
+            )
+        await self.pool.check(models, may_probe=not settings.bare)
+        return toolset
+
+
+@asynccontextmanager
+async def open_workshop(home: Path, config: Config) -> AsyncIterator[Workshop]:
+    catalog = Catalog([config])
+    runs: set[str] = set()
+
+    def workers(channel: grpc.aio.Channel, bus: Bus) -> list[Service]:
+        worker = Worker(catalog, Store(channel), bus, pool, v1.SolverServiceStub(channel))
+        return [Proposer(worker, runs), Solver(worker), Validator(worker), Curator(worker)]
+
+    async with ModelPool(tell) as pool, embedded(home, catalog, workers) as channel:
+        yield Workshop(config, channel, pool, runs)

@@ -1,0 +1,96 @@
+"""Recipes and findings, against the example servers."""
+
+import pytest
+
+from preping import v1
+from preping.config.file import read_yaml
+from preping.tools import render_call
+from tests.support.project import ROOT
+from tests.support.scripted_model import calls, verdict
+
+
+@pytest.fixture
+def practise(project, model):
+    async def run(example, instruction, quote, *steps, **environment):
+        project.values.pop("environment")
+        folder = ROOT / "examples" / example
+        project.set(**read_yaml(folder / "preping.yaml"), config_dir=str(folder), playbook={"recipes": True})
+        model.script |= {
+            "proposer": {"tasks": [{"instruction": instruction, "tools": [steps[-1][0]]}]},
+            "solver": lambda request: "Done." if request.results else calls(*steps),
+            "validator": verdict(quote, step=len(steps)),
+            "curator": {"operations": []},
+        }
+        return await project.set(environment=environment).size(1, 1).build()
+
+    return run
+
+
+def recipe_of(built):
+    (recipe,) = (bullet.recipe for bullet in built.bullets if bullet.section == v1.SECTION_CODE_SNIPPETS)
+    return recipe
+
+
+async def test_a_recipe_keeps_one_purpose_and_only_the_calls_it_needs(practise):
+    built = await practise(
+        "shop",
+        "Refund $5 on order 211.",
+        "Refunded $5.00",
+        ("list_products", {}),
+        ("restock", {"sku": "M-17", "quantity": 3}),
+        ("open_register", {}),
+        ("refund_order", {"order_id": 211, "amount": 500}),
+    )
+
+    recipe = recipe_of(built)
+    assert [render_call(step) for step in recipe.steps] == ["open_register()", "refund_order(order_id=211, amount=500)"]
+    assert (recipe.title, recipe.request) == ("Refunded $5.00 on order 211.", "Refund $5 on order 211.")
+    assert 'Call `open_register` before `refund_order`, or it fails with "The register is closed".' in built.contents
+
+
+async def test_a_misread_unit_overrules_the_validator_and_replay_corrects_it(practise):
+    built = await practise(
+        "shop",
+        "Give Maple Cafe $100 of credit.",
+        "Gave Maple Cafe",
+        ("find_customer", {"name": "Maple Cafe"}),
+        ("add_credit", {"customer_id": 71, "amount": 100}),
+    )
+
+    assert built.fates == {"failed": 1}
+    assert render_call(recipe_of(built).steps[-1]) == "add_credit(customer_id=71, amount=10000)"
+    assert recipe_of(built).title == "Gave Maple Cafe $100.00 of credit."
+    assert any("multiply by 100" in content for content in built.contents)
+    assert any("Get `customer_id` for `add_credit` from the result of `find_customer`" in c for c in built.contents)
+
+
+async def test_a_recipe_is_titled_by_what_happened(practise):
+    built = await practise("shop", "Cancel order 214.", "Cancelled", ("cancel_order", {"order_id": 212}))
+
+    assert (recipe_of(built).title, recipe_of(built).request) == ("Cancelled order 212.", "")
+
+
+async def test_paging_is_confirmed_by_fetching_the_next_page(practise):
+    built = await practise("shop", "List the orders.", "Maple Cafe", ("list_orders", {}))
+
+    assert any("one page at a time" in content and "`next_page`" in content for content in built.contents)
+
+
+async def test_nothing_is_replayed_where_writes_would_last(practise):
+    built = await practise("shop", "Cancel order 212.", "Cancelled", ("cancel_order", {"order_id": 212}), resets=False)
+
+    assert (built.fates, built.bullets) == ({"solved": 1}, [])
+
+
+async def test_the_public_git_server(practise):
+    built = await practise(
+        "git",
+        "Show what staging todo.txt changes.",
+        "Add frost dates.",
+        ("git_status", {"repo_path": "<workdir>"}),
+        ("git_add", {"repo_path": "<workdir>", "files": ["todo.txt"]}),
+        ("git_diff_staged", {"repo_path": "<workdir>"}),
+    )
+
+    assert [step.tool for step in recipe_of(built).steps] == ["git_add", "git_diff_staged"]
+    assert "preping-" not in str(built.bullets)

@@ -1,0 +1,136 @@
+"""A real MCP server with no dependencies, so that it starts in milliseconds and can misbehave on request.
+
+It speaks stdio, or streamable HTTP with --port. Every call is appended to the file named by --log.
+"""
+
+import argparse
+import json
+import os
+import sys
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--log", type=Path)
+parser.add_argument("--extra", type=Path, help="a JSON list of more tools, which echo their arguments")
+parser.add_argument("--unmarked", action="store_true")
+parser.add_argument("--noisy", action="store_true")
+parser.add_argument("--cursors", choices=["paged", "empty", "stuck"])
+parser.add_argument("--host", default="127.0.0.1")
+parser.add_argument("--port", type=int)
+parser.add_argument("--token")
+options = parser.parse_args()
+
+
+def tool(name, description, /, read_only=True, **fields):
+    schema = {
+        "type": "object",
+        "properties": {key: {"type": kind} for key, kind in fields.items()},
+        "required": [*fields],
+    }
+    marks = {"annotations": {"readOnlyHint": True}} if read_only and not options.unmarked else {}
+    return {"name": name, "description": description, "inputSchema": schema, **marks}
+
+
+def tools():
+    return [
+        tool("lookup", "Read an entry.", key="string"),
+        tool("contents", "List the files here."),
+        tool("save", "Write a file.", read_only=False, name="string"),
+        *(json.loads(options.extra.read_text()) if options.extra else []),
+    ]
+
+
+def page(cursor):
+    everything = tools()
+    if not options.cursors:
+        return {"tools": everything}
+    if cursor is None:
+        return {"tools": everything[:2], "nextCursor": "" if options.cursors == "empty" else "next"}
+    return {"tools": everything[1:], **({"nextCursor": "next"} if options.cursors == "stuck" else {})}
+
+
+def text(content, failed=False):
+    return {"content": [{"type": "text", "text": content}], "isError": failed}
+
+
+def lookup(key):
+    if key == "die":
+        os._exit(1)
+    if key == "hang":
+        time.sleep(600)
+    special = {
+        "huge": text("x" * 2_000_000),
+        "image": {"content": [{"type": "image", "data": "QUJD" * 1000, "mimeType": "image/png"}]},
+        "secret": text(f"the token is {os.environ.get('TOKEN')}"),
+        "cwd": text(f"working in {Path.cwd()}"),
+    }
+    return special.get(key) or (text(f"no entry {key}", True) if key.startswith("ghost") else text(f"{key} is present"))
+
+
+def call(name, arguments):
+    if options.log:
+        with options.log.open("a") as log:
+            print(json.dumps({"tool": name, "arguments": arguments, "pid": os.getpid(), "at": time.time()}), file=log)
+    if name == "lookup":
+        return lookup(arguments["key"])
+    if name == "contents":
+        return text("files: " + " ".join(sorted(path.name for path in Path().iterdir())))
+    if name == "save":
+        Path(arguments["name"]).write_text("saved")
+        return text(f"saved {arguments['name']}")
+    return text(f"{name} got {json.dumps(arguments, ensure_ascii=False)}")
+
+
+def answer(request):
+    method, params = request["method"], request.get("params") or {}
+    if method == "initialize":
+        result = {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "toy", "version": "1"},
+        }
+    elif method == "tools/list":
+        result = page(params.get("cursor"))
+    elif method == "tools/call":
+        result = call(params["name"], params.get("arguments") or {})
+    else:
+        return {"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32601, "message": "Method not found"}}
+    return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if options.token and self.headers["Authorization"] != f"Bearer {options.token}":
+            self.reply(401)
+        elif "outage" in json.dumps(request):
+            self.reply(503)
+        elif "id" in request:
+            self.reply(200, json.dumps(answer(request)).encode())
+        else:
+            self.reply(202)
+
+    def do_GET(self):
+        self.reply(405)
+
+    def reply(self, status, body=b""):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+if options.port:
+    ThreadingHTTPServer.request_queue_size = 256
+    ThreadingHTTPServer((options.host, options.port), Handler).serve_forever()
+for line in sys.stdin:
+    if options.noisy:
+        print("starting up, please wait", flush=True)
+    if "id" in (message := json.loads(line)) and "method" in message:
+        print(json.dumps(answer(message)), flush=True)

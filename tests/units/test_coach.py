@@ -1,0 +1,38 @@
+import json
+
+from preping import v1
+from preping_solver.coach import Coach
+
+
+def tool(name, read_only, *required):
+    return v1.Tool(name=name, read_only=read_only, parameters_json=json.dumps({"required": required}))
+
+
+TOOLS = [
+    tool("lend", False, "member_id", "barcode"),
+    tool("sign_in", False),
+    tool("find_member", True, "name"),
+    tool("get_member", True, "member_id"),
+    tool("shelves", True),
+]
+COACH = Coach.of(v1.Task(tools=["lend"]), TOOLS, [v1.Step(tool="shelves", result='[{"barcode": "B9"}]')])
+
+
+def lend(result, failed=True):
+    return v1.Step(tool="lend", arguments_json='{"member_id": 5, "barcode": "Emma"}', result=result, failed=failed)
+
+
+def test_it_starts_with_the_target_returns_to_it_and_stops_after_it():
+    assert COACH.choices([]) == ["lend"]
+    assert COACH.choices([lend("Who are you?"), v1.Step(tool="sign_in")]) == ["lend"]
+    assert COACH.choices([lend("Lent.", failed=False)]) == []
+
+
+def test_a_rejected_value_leads_to_a_lookup_and_any_other_error_to_a_change_of_state():
+    assert COACH.choices([lend("No member 5.")]) == ["find_member"]
+    assert COACH.choices([lend("Unknown: Emma")]) == ["shelves"]
+    assert COACH.choices([lend("Who are you?")]) == ["sign_in"]
+
+
+def test_a_task_that_names_no_tool_is_not_coached():
+    assert Coach.of(v1.Task(), TOOLS, []) is None
