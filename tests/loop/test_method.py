@@ -98,11 +98,12 @@ async def test_a_task_that_broke_is_not_remembered(project, model):
 async def test_repeats_are_dropped_before_they_are_solved(project, model):
     wordings = ["Look up entry 12 for Ada.", "Look up entry 97 for Grace Hopper.", "List the files."]
     model.script["proposer"] = {"tasks": [{"instruction": each, "tools": ["lookup"]} for each in wordings]}
+    model.script["solver"] = lambda request: "Done." if request.results else calls(("lookup", {"key": "a"}))
     built = await project.build()
 
     assert [outcome.task.instruction for outcome in built.outcomes] == [wordings[0], wordings[2]]
-    assert built.run.state == v1.RUN_STATE_COMPLETED
-    assert len(model.asked("solver")) == 2 + 1  # With no call, the first was unproven, so its variant gets a turn.
+    assert (built.run.state, built.run.totals.duplicates) == (v1.RUN_STATE_COMPLETED, 4)
+    assert len(project.calls) == 2
 
 
 async def test_what_an_episode_created_does_not_become_a_fact(project, model):
@@ -199,13 +200,14 @@ async def test_a_large_environment_fits_the_context_and_practice_spreads_over_it
     project.set(model={"context": 4000}).size(3, 6)
 
     def propose(request):
-        shown = [name for name in names if f"- {name}(" in request.text]
+        shown = [name for name in names if name in request.user.partition("Unused tools:")[2].partition("\n")[0]]
+        shown = [name for name in shown if f"Use {name}" not in request.user]
         return {"tasks": [{"instruction": f"Use {name}", "tools": [name]} for name in shown[:3]]}
 
     model.script["proposer"] = propose
     model.script["solver"] = lambda request: "Done." if request.results else calls((request.user.split()[1], {}))
     built = await project.build()
 
-    assert len(built.run.totals.calls) == 18
+    assert len(built.run.totals.calls) >= 15
     assert max(count_tokens(request.text + str(request.body.get("tools"))) for request in model.requests) < 4000
     assert all("other tools are left out" in request.text for request in model.asked("proposer"))

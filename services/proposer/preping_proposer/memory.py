@@ -27,8 +27,8 @@ class Memory:
         calls = Counter(tool for outcome in judged for tool in outcome.calls)
         return cls(judged, calls, list(dict.fromkeys(fact for outcome in judged for fact in outcome.facts)))
 
-    def least_practised(self, tools: Sequence[v1.Tool], planned: Sequence[v1.Task]) -> list[v1.Tool]:
-        """Among equals, writing tools with many arguments come first: they have the most unwritten rules."""
+    def practice(self, planned: Sequence[v1.Task]) -> dict[str, float]:
+        """How much each tool has had."""
         practice: dict[str, float] = defaultdict(float)
         for outcome in self.outcomes:
             admitted = outcome.fate in ADMITTED
@@ -36,9 +36,19 @@ class Memory:
                 practice[tool] += 1 if admitted else _VAIN_TRY
         for tool in (tool for task in planned for tool in task.tools):
             practice[tool] += 1
+        return practice
+
+    def least_practised(self, tools: Sequence[v1.Tool], planned: Sequence[v1.Task]) -> list[v1.Tool]:
+        practice = self.practice(planned)
+        least = min(practice[tool.name] for tool in tools)
+        return [tool for tool in tools if practice[tool.name] == least]
+
+    def most_promising(self, tools: Sequence[v1.Tool], planned: Sequence[v1.Task]) -> v1.Tool:
+        """Among equally practised tools, those that write and take many arguments have the most unwritten rules."""
+        practice = self.practice(planned)
 
         def rank(tool: v1.Tool) -> tuple[float, bool, int]:
             required = len(required_of(tool))
             return practice[tool.name] + (0 if required else _NO_ARGUMENTS), tool.read_only, -required
 
-        return sorted(tools, key=rank)
+        return min(tools, key=rank)

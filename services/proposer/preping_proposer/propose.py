@@ -1,5 +1,6 @@
 """Step 1 of the method: write an iteration's tasks from the documentation and proposer memory."""
 
+import random
 from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
@@ -53,10 +54,12 @@ def _next_group(
 ) -> tuple[list[v1.Tool], int]:
     """The tools to show in one request, and how many tasks to ask of it."""
     model = models["proposer"]
-    neediest = memory.least_practised(tools, considered)[0]
     if model.small:
-        return [neediest], 1  # In a batch, or with a choice of tools, a small model invents entities.
-    group = group_around([neediest.name], tools, int(model.context * DOCS_SHARE))
+        # In a batch, or with a choice of tools, a small model invents entities.
+        return [memory.most_promising(tools, considered)], 1
+    # By chance, or a tool that the model keeps passing over would draw every group.
+    seed = random.choice(memory.least_practised(tools, considered))
+    group = group_around([seed.name], tools, int(model.context * DOCS_SHARE))
     return group, min(count, _MAX_TASKS_PER_CALL if len(group) == len(tools) else _TASKS_PER_GROUP)
 
 
