@@ -36,17 +36,17 @@ class Diagnostics:
             tasks=tasks,
             judged=judged,
             admitted=admitted,
-            admission_rate=_ratio(admitted, judged),
-            infeasible_rate=_ratio(fates.get("infeasible", 0), judged),
+            admission_rate=ratio(admitted, judged),
+            infeasible_rate=ratio(fates.get("infeasible", 0), judged),
             unique_tools=len(calls),
-            tool_coverage=_ratio(len(calls), len(run.tools)),
+            tool_coverage=ratio(len(calls), len(run.tools)),
             tool_entropy_bits=sum(count / sum(calls) * math.log2(sum(calls) / count) for count in calls),
-            steps_per_trajectory=_ratio(sum(totals.calls.values()), totals.trajectories),
+            steps_per_trajectory=ratio(sum(totals.calls.values()), totals.trajectories),
             tokens=spending.tokens(totals.usage),
             cost=cost,
-            cost_per_task=None if cost is None else _ratio(cost, judged),
+            cost_per_task=None if cost is None else ratio(cost, judged),
         )
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None

@@ -1,5 +1,6 @@
 """Tool documentation as prompts show it, and groups of related tools for when it does not all fit."""
 
+import hashlib
 import json
 import re
 from collections import Counter
@@ -62,6 +63,12 @@ def group_around(seeds: Iterable[str], tools: Sequence[v1.Tool], budget: int, *,
             chosen.add(name)
             budget -= sizes[name]
     return [tool for tool in tools if tool.name in chosen]
+
+
+def digest(tool: v1.Tool) -> v1.ToolDigest:
+    meaning = json.dumps([tool.description, schema_of(tool), tool.read_only], sort_keys=True)
+    fingerprint = hashlib.sha256(meaning.encode()).hexdigest()[:16]
+    return v1.ToolDigest(name=tool.name, fingerprint=fingerprint, summary=shorten(tool.description, 160))
 
 
 def terms_in(names: str) -> frozenset[str]:

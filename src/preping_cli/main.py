@@ -126,6 +126,36 @@ def export(
     _run(reading.export(name, version, form, out, as_json))
 
 
+@app.command("eval")
+def evaluate(
+    name: Name,
+    tasks: Annotated[Path, Option(help="The tasks, as JSON Lines or CSV.")],
+    version: Version = 0,
+    against: Annotated[int, Option(min=0, max=2**31 - 1, help="Compare with this version instead of none.")] = 0,
+    config: Annotated[Path | None, Option(help="By default, what the playbook was last built from.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    assignments: Assignments = None,
+    journal: Annotated[Path | None, Option(help="Keep finished attempts in this file, and reuse them.")] = None,
+    min_gain: Annotated[float | None, Option(metavar="POINTS", help="Fail if the playbook gains less.")] = None,
+    min_pass_rate: Annotated[
+        float | None, Option(metavar="PERCENT", min=0, max=100, help="Fail if fewer pass.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run the same tasks with and without a playbook."""
+    from preping_cli.commands import evaluating
+    from preping_cli.source import Source
+
+    source = Source.from_flags(config, None, []) if config else Source(file=None)
+    source = source.amended({"model.name": model, "model.base_url": base_url}, assignments or [])
+    _run(
+        evaluating.run(
+            evaluating.Options(name, tasks, source, version, against, journal, min_gain, min_pass_rate), as_json
+        )
+    )
+
+
 def main() -> None:
     # Otherwise gRPC's C core writes to standard error whenever a tool server is spawned.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")

@@ -43,6 +43,9 @@ class Source(BaseModel):
         nested = (reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), value) for path, value in given)
         return self.model_copy(update={"overrides": reduce(merge, nested, self.overrides)})
 
+    def under(self, flags: "Source") -> Self:
+        return self.model_copy(update={"overrides": merge(self.overrides, flags.overrides)})
+
     def values(self) -> dict[str, Any]:
         return merge(read_yaml(self.file) if self.file else {}, self.overrides)
 
@@ -60,13 +63,9 @@ class Source(BaseModel):
         path.write_text(self.model_dump_json(), encoding="utf-8")
 
     @classmethod
-    def kept(cls, home: Path, run_id: str) -> Self:
-        try:
-            return cls.model_validate_json(_kept_at(home, run_id).read_bytes())
-        except FileNotFoundError:
-            raise ConfigError(
-                f"Run {run_id} was not built here. Set PREPING_SERVER to the server that ran it."
-            ) from None
+    def find(cls, home: Path, run_id: str) -> Self | None:
+        path = _kept_at(home, run_id)
+        return cls.model_validate_json(path.read_bytes()) if path.exists() else None
 
 
 def _kept_at(home: Path, run_id: str) -> Path:

@@ -31,7 +31,8 @@ def test_it_starts_with_the_target_returns_to_it_and_stops_after_it():
 def test_a_rejected_value_leads_to_a_lookup_and_any_other_error_to_a_change_of_state():
     assert COACH.choices([lend("No member 5.")]) == ["find_member"]
     assert COACH.choices([lend("Unknown: Emma")]) == ["shelves"]
-    assert COACH.choices([lend("Who are you?")]) == ["sign_in"]
+    assert COACH.choices([lend("Who are you?")]) == ["sign_in", "lend"]
+    assert COACH.choices([lend("No member 5."), v1.Step(tool="find_member"), lend("No member 5.")]) == []
 
 
 def test_a_task_that_names_no_tool_is_not_coached():

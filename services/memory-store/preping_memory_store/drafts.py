@@ -6,8 +6,17 @@ from preping.errors import RefusedError
 from preping.playbook import operations
 from preping.playbook.rebase import rebase
 from preping.playbook.size import within
+from preping.tools import digest
 from preping_memory_store import layout, leases, versions
 from preping_memory_store.ledger import Ledger
+
+
+async def note_tools(ledger: Ledger, toolset: v1.Toolset) -> None:
+    cell = layout.draft(ledger.run.id)
+    draft = await ledger.transaction.get_or_empty(cell, v1.Playbook)
+    del draft.tools[:]
+    draft.tools.extend(map(digest, toolset.tools))
+    ledger.transaction.put(cell, draft)
 
 
 async def commit_batch(ledger: Ledger, batch: v1.CommitBatchRequest) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from preping import gate, keys, v1
 from preping.errors import InvalidRequestError
 from preping.text import shorten
-from preping_memory_store import layout
+from preping_memory_store import drafts, layout
 from preping_memory_store.ledger import Ledger
 
 _RESULTS = {
@@ -29,6 +29,7 @@ async def enter(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
     elif result == "survey":
         ledger.run.tools[:] = [tool.name for tool in record.survey.toolset.tools]
         ledger.run.withheld.extend(record.survey.toolset.withheld)
+        await drafts.note_tools(ledger, record.survey.toolset)
     elif result == "proposal":
         for place, task in enumerate(record.proposal.tasks, start=1):
             task.id = keys.task_id(key.run_id, key.iteration, place)

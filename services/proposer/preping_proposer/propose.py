@@ -1,6 +1,7 @@
 """Step 1 of the method: write an iteration's tasks from the documentation and proposer memory."""
 
 import random
+import re
 from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
@@ -83,7 +84,8 @@ async def _ask(
         memory=memory,
         fate=fate_name,
         planned=planned,
-        required=required_of(group[0]),
+        # Asked for an id that it has not seen, a small model makes one up.
+        required=[re.sub(r"(?<=.)(_id|Id)$", "", name) for name in required_of(group[0])],
         wanted=wanted,
     )
     narrowed: dict[str, Schema] = {"tasks": {"maxItems": wanted}}

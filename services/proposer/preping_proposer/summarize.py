@@ -23,10 +23,12 @@ async def summarize(models: Models, trajectory: v1.Trajectory, survey: v1.Survey
     model = models["summarizer"]
     writers = {tool.name for tool in survey.toolset.tools if not tool.read_only}
     limit = _SMALL_MAX_FACTS if model.small else _MAX_FACTS
-    # A small model cannot tell what was found from what was made, so it sees only the reads.
-    steps = [step for step in trajectory.steps if not (model.small and (step.tool in writers or step.failed))]
-    if model.small and not steps:
-        return v1.Summary()
+    steps = list(trajectory.steps)
+    if model.small:
+        # It cannot tell what was found from what was made, so it sees only reads, and only new ones.
+        known = {step.result for step in survey.steps}
+        if not (steps := [step for step in steps if not (step.tool in writers or step.failed or step.result in known)]):
+            return v1.Summary()
     prompt = PROMPTS.chat("summarizer", model, steps=steps, writers=writers)
     facts = (await models.ask("summarizer", prompt, Facts, {"facts": {"maxItems": limit}})).facts
     made = _made_in_episode(trajectory, survey, writers)

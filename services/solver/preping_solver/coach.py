@@ -36,9 +36,10 @@ class Coach:
             return [self.target]
         untried = [tool for tool in self.others if tool.name not in (step.tool for step in steps)]
         if rejected := _rejected_parameters(tries[-1]):
-            return self._lookups(rejected, untried)
-        # The arguments were not at fault, so some state may be.
-        return [tool.name for tool in untried if not tool.read_only]
+            looked_up_in_vain = len(tries) > 1 and tries[-1] == tries[-2]
+            return [] if looked_up_in_vain else self._lookups(rejected, untried)
+        # No value is named, so either some state is at fault or the error says how to write the call.
+        return [tool.name for tool in untried if not tool.read_only] + [self.target] * (len(tries) == 1)
 
     def _lookups(self, parameters: set[str], tools: Sequence[v1.Tool]) -> list[str]:
         """Read tools that may give a valid value: by their name, or else by what the survey saw them return."""

@@ -52,7 +52,8 @@ class Solver(Service, v1.SolverServiceServicer):
         async with self._practice(config) as episode:
             max_steps = config.run_settings().practice.max_steps
             trajectory = await solve(models, episode, request.task, request.playbook, max_steps)
-        return v1.SolveResponse(trajectory=trajectory, usage=models.meter.totals.usage)
+            checks = [await episode.call(check.tool, check.arguments_json) for check in request.checks]
+        return v1.SolveResponse(trajectory=trajectory, usage=models.meter.totals.usage, checks=checks)
 
     async def Replay(self, request: v1.ReplayRequest, context: object) -> v1.ReplayResponse:
         if len(request.steps) > _MAX_REPLAY_STEPS:

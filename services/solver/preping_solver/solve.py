@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from preping import v1
-from preping.models.prompting import DOCS_SHARE, PLAYBOOK_SHARE, Prompt, Prompts
+from preping.models.prompting import DOCS_SHARE, Prompt, Prompts
 from preping.models.session import Models
-from preping.playbook.render import render_sections
-from preping.playbook.size import within
 from preping.tools import group_around
+from preping_solver.briefing import brief
 from preping_solver.coach import Coach
 from preping_solver.dialogues import Dialogue
 from preping_solver.dialogues.actions import ActionDialogue
@@ -38,7 +37,7 @@ def _open_dialogue(
     # A native tool costs its whole JSON Schema, about twice its rendered line.
     docs_budget = int(model.context * DOCS_SHARE) // (2 if model.native_tools else 1)
     tools = group_around(task.tools, episode.toolset.tools, docs_budget, brief=model.small)
-    shown = within(playbook, int(model.context * PLAYBOOK_SHARE))
+    briefing = brief(playbook, task, model)
 
     def prompt(steps: Sequence[v1.Step]) -> Prompt:
         return PROMPTS.chat(
@@ -47,8 +46,7 @@ def _open_dialogue(
             native=model.native_tools,
             tools=tools,
             notes=episode.notes,
-            playbook=render_sections(shown.bullets),
-            left_out=len(playbook.bullets) - len(shown.bullets),
+            playbook=briefing,
             task=task,
             steps=steps,
         )

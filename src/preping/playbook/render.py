@@ -36,6 +36,10 @@ def bullet_tokens(bullet: v1.Bullet) -> int:
     return count_tokens(_line(bullet))
 
 
+def heading_tokens(section: v1.Section.ValueType) -> int:
+    return count_tokens(_heading(section))
+
+
 def frame_tokens(playbook: v1.Playbook) -> int:
     """What the title and the headings in use add to the bullets."""
     sections = {bullet.section for bullet in playbook.bullets}

@@ -60,6 +60,16 @@ class Store:
         self.runs = v1.RunServiceStub(channel)
         self.records = v1.RecordServiceStub(channel)
 
+    async def playbook(self, name: str, version: int = 0) -> v1.Playbook:
+        request = v1.GetPlaybookRequest(name=name, version=version, view=v1.VIEW_STRUCTURED)
+        return (await self.playbooks.GetPlaybook(request)).playbook
+
+    async def progress(self, run: str) -> v1.Progress:
+        return (await self.runs.GetRun(v1.GetRunRequest(run=run))).progress
+
+    async def run(self, run: str) -> v1.Run:
+        return (await self.progress(run)).run
+
     async def all_runs(self, request: v1.ListRunsRequest) -> AsyncIterator[v1.Run]:
         while True:
             page = await self.runs.ListRuns(request)

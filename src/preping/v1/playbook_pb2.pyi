@@ -159,6 +159,35 @@ class Bullet(_message.Message):
 Global___Bullet: _TypeAlias = Bullet  # noqa: Y015
 
 @_typing.final
+class ToolDigest(_message.Message):
+    """A tool as it was when the playbook was learned."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    fingerprint: _builtins.str
+    """Changes with its description, its schema or its read-only mark."""
+    summary: _builtins.str
+    """The start of its description, which helps selection."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        summary: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "name", b"name", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ToolDigest: _TypeAlias = ToolDigest  # noqa: Y015
+
+@_typing.final
 class Playbook(_message.Message):
     """What an agent should know about one environment. A published version never changes."""
 
@@ -169,6 +198,7 @@ class Playbook(_message.Message):
     BULLETS_FIELD_NUMBER: _builtins.int
     RUN_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    TOOLS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
     """Counts from 1. A draft has the number of the version it started from, or 0."""
@@ -180,6 +210,8 @@ class Playbook(_message.Message):
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolDigest]: ...
     def __init__(
         self,
         *,
@@ -188,10 +220,11 @@ class Playbook(_message.Message):
         bullets: _abc.Iterable[Global___Bullet] | None = ...,
         run_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        tools: _abc.Iterable[Global___ToolDigest] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bullets", b"bullets", "create_time", b"create_time", "name", b"name", "run_id", b"run_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bullets", b"bullets", "create_time", b"create_time", "name", b"name", "run_id", b"run_id", "tools", b"tools", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -68,21 +68,27 @@ class SolveRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     PLAYBOOK_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     @_builtins.property
     def task(self) -> _practice_pb2.Task: ...
     @_builtins.property
     def playbook(self) -> _playbook_pb2.Playbook: ...
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedCompositeFieldContainer[_tool_pb2.Step]:
+        """Calls to make after the episode, in its connection. The model never sees them."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         task: _practice_pb2.Task | None = ...,
         playbook: _playbook_pb2.Playbook | None = ...,
+        checks: _abc.Iterable[_tool_pb2.Step] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["playbook", b"playbook", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "playbook", b"playbook", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "name", b"name", "playbook", b"playbook", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -94,19 +100,25 @@ class SolveResponse(_message.Message):
 
     TRAJECTORY_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def trajectory(self) -> _practice_pb2.Trajectory: ...
     @_builtins.property
     def usage(self) -> _containers.RepeatedCompositeFieldContainer[_run_pb2.Usage]: ...
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedCompositeFieldContainer[_tool_pb2.Step]:
+        """The checks, with their results."""
+
     def __init__(
         self,
         *,
         trajectory: _practice_pb2.Trajectory | None = ...,
         usage: _abc.Iterable[_run_pb2.Usage] | None = ...,
+        checks: _abc.Iterable[_tool_pb2.Step] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["trajectory", b"trajectory"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["trajectory", b"trajectory", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "trajectory", b"trajectory", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

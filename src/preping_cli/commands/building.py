@@ -63,7 +63,9 @@ async def resume(reference: str, flags: Mapping[str, Any], assignments: Sequence
         return _conclude(run, as_json)
     if fixed := RunSettings.model_fields.keys() & Source(file=None).amended({}, assignments).overrides.keys():
         raise ConfigError(f"The {min(fixed)} settings are fixed when a run starts. Use `preping build` to change them.")
-    source = Source.kept(process.home, run.id).amended({**flags, "name": run.name}, assignments)
+    if (kept := Source.find(process.home, run.id)) is None:
+        raise ConfigError(f"Run {run.id} was not built here. Set PREPING_SERVER to the server that ran it.")
+    source = kept.amended({**flags, "name": run.name}, assignments)
     async with open_workshop(process.home, source.load()) as workshop:
         await workshop.check(RunSettings.of(run))
         source.keep(process.home, run.id)

@@ -41,15 +41,16 @@ class ActionDialogue:
         self._calls = {tool.name: _exactly(tool={"const": tool.name}, arguments=object_schema(tool)) for tool in tools}
 
     async def next_move(self, steps: Sequence[v1.Step]) -> list[Call] | str:
-        if self._coach:
-            tools = [tool for tool in self._coach.choices(steps) if tool in self._calls]
-            action = await self._choose(steps, tools, may_answer=not tools)
-        else:
-            action = await self._choose(steps, list(self._calls), may_answer=not self._small or _may_stop(steps))
-            if self._small and _repeats(action, steps):
-                # A small model loops. After a success that would write twice; after an error it would never recover.
-                others = [name for name in self._calls if name != action.tool and steps[-1].failed]
-                action = await self._choose(steps, others, may_answer=not others or _may_stop(steps))
+        tools = self._coach.choices(steps) if self._coach else list(self._calls)
+        may_answer = not self._coach and (not self._small or _may_stop(steps))
+        if self._coach and not tools:
+            return steps[-1].result  # Nothing reads a coached answer, and a small model is slow.
+        action = await self._choose(steps, tools, may_answer=may_answer or not tools)
+        if self._small and _repeats(action, steps):
+            # A small model loops. After a success that would write twice; after an error it would never recover.
+            if not (others := [name for name in tools if name != action.tool and steps[-1].failed]):
+                return steps[-1].result
+            action = await self._choose(steps, others, may_answer=may_answer)
         return [Call(action.tool, to_json(action.arguments))] if action.tool else action.answer or ""
 
     async def _choose(self, steps: Sequence[v1.Step], tools: list[str], *, may_answer: bool) -> Action:

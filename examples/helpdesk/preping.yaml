@@ -1,0 +1,5 @@
+name: helpdesk
+environment:
+  mcp:
+    command: "{python} {config_dir}/server.py"
+  sandbox: true

@@ -1,0 +1,129 @@
+"""eval."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from preping import v1
+from preping.config.process import ProcessSettings, from_environment
+from preping.errors import ConfigError, PrepingError
+from preping.runtime.channel import Store
+from preping.text import shorten
+from preping_cli.embedded import open_store
+from preping_cli.output import ReportedError, dollars, percent, say, say_json, say_table, tell
+from preping_cli.source import Source
+from preping_cli.workshop import open_workshop
+from preping_eval.attempts import Attempt, Examiner, check_tools
+from preping_eval.cases import Case, read_cases
+from preping_eval.evaluate import evaluate
+from preping_eval.journal import Journal
+from preping_eval.scores import Difference, Score
+
+
+class BelowTheBarError(PrepingError, ReportedError):
+    """An evaluation did not finish, or fell short of its gate."""
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str
+    tasks: Path
+    source: Source
+    version: int
+    against: int
+    journal: Path | None
+    min_gain: float | None
+    min_pass_rate: float | None
+
+
+async def run(options: Options, as_json: bool) -> None:
+    process, cases = from_environment(), read_cases(options.tasks)
+    async with open_store(process) as store:
+        playbook = await store.playbook(options.name, options.version)
+        rival = await store.playbook(options.name, options.against) if options.against else v1.Playbook()
+        arms = {"against" if options.against else "none": rival, "playbook": playbook}
+        practised = {arm: await _practised(store, each) if each.version else None for arm, each in arms.items()}
+        source = await _source(store, process, options)
+
+    async with open_workshop(process.home, config := source.load()) as workshop:
+        check_tools(cases, toolset := await workshop.toolset())
+        if not toolset.resets and not all(tool.read_only for tool in toolset.tools):
+            tell("This environment does not reset, so each task sees what earlier ones wrote.", "yellow")
+        journal = Journal(options.journal or process.home / "evaluations" / f"{config.name}.log", config, toolset)
+        concurrency = config.model.for_role("solver").concurrency
+        attempts = await evaluate(Examiner(config.name, workshop.channel), journal, cases, arms, concurrency, _tell)
+
+    scores = {arm: Score.of(own, practised[arm]) for arm, own in attempts.items()}
+    difference = Difference.of(*attempts.values())
+    if as_json:
+        by_arm = {arm: {**asdict(score), "version": arms[arm].version} for arm, score in scores.items()}
+        tasks = [_task(place, case, attempts) for place, case in enumerate(cases)]
+        say_json({"name": options.name, "arms": by_arm, "difference": asdict(difference), "tasks": tasks})
+    else:
+        _say(scores, difference, cases)
+    if errors := [attempt.error for own in attempts.values() for attempt in own if attempt.error]:
+        raise BelowTheBarError(f"{len(errors)} attempts broke: {errors[0]} Run the same command again to finish them.")
+    if not options.journal:
+        journal.path.unlink(missing_ok=True)
+    _apply_gate(options, scores["playbook"], difference)
+
+
+async def _source(store: Store, process: ProcessSettings, options: Options) -> Source:
+    """The flags on top of --config, or else of whatever the playbook was last built from."""
+    if options.source.file:
+        return options.source
+    async for run in store.all_runs(v1.ListRunsRequest(name=options.name)):
+        if kept := Source.find(process.home, run.id):
+            return kept.under(options.source)
+    raise ConfigError(f"{options.name} was not built here. Give its environment and model with --config.")
+
+
+async def _practised(store: Store, playbook: v1.Playbook) -> set[str]:
+    """The tools called by the runs that a version descends from."""
+    tools: set[str] = set()
+    while playbook.run_id:
+        run = await store.run(playbook.run_id)
+        tools |= set(run.totals.calls)
+        playbook = await store.playbook(run.name, run.base_version) if run.base_version else v1.Playbook()
+    return tools
+
+
+def _apply_gate(options: Options, score: Score, difference: Difference) -> None:
+    if options.min_gain is not None and (difference.points or 0) < options.min_gain:
+        raise BelowTheBarError(f"The gain of {difference.points:+.1f} points is below --min-gain {options.min_gain:g}.")
+    if options.min_pass_rate is not None and 100 * score.passed < options.min_pass_rate * score.total:
+        raise BelowTheBarError(f"{percent(score.pass_rate)} passed, below --min-pass-rate {options.min_pass_rate:g}.")
+
+
+def _tell(arm: str, case: Case, attempt: Attempt) -> None:
+    result, style = (
+        ("error", "red") if attempt.error else ("passed", "green") if attempt.passed else ("failed", "yellow")
+    )
+    tell(f"  {arm:<9}{result:<7}{shorten(case.instruction, 120)}", style)
+
+
+def _task(place: int, case: Case, attempts: dict[str, list[Attempt]]) -> dict[str, Any]:
+    own = {arm: each[place].model_dump(exclude={"usage"}) for arm, each in attempts.items()}
+    return {"id": case.id or str(place + 1), "instruction": case.instruction, **own}
+
+
+def _say(scores: dict[str, Score], difference: Difference, cases: list[Case]) -> None:
+    def row(arm: str, score: Score) -> tuple[object, ...]:
+        passed, steps = f"{score.passed}/{score.total}", f"{score.steps_per_task or 0:.1f}"
+        return (
+            arm,
+            passed,
+            percent(score.pass_rate),
+            steps,
+            dollars(score.cost_per_task),
+            percent(score.weighted_recall),
+        )
+
+    say_table(("arm", "passed", "rate", "steps", "cost per task", "weighted recall"), map(row, scores, scores.values()))
+    low, high = difference.interval_95
+    say(f"\nDifference: {difference.points or 0:+.1f} points (95% interval {low:+.1f} to {high:+.1f}).")
+    for change, places in (("fixed", difference.fixed), ("broken", difference.broken)):
+        for place in places:
+            say(f"  {change:<7}{shorten(cases[place - 1].instruction, 120)}")
+    if judged := scores["playbook"].model_judged:
+        say(f"{judged} of the tasks have no check or answer, and are model-judged.")

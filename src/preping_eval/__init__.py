@@ -1,0 +1,1 @@
+"""Measuring playbooks: evaluation, the method's variants, and benchmark adapters."""

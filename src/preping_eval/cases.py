@@ -1,0 +1,117 @@
+"""An evaluation file: JSON Lines, or CSV with the same names as its columns."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from preping.config.base import Block
+from preping.errors import ConfigError
+
+MAX_FILE_BYTES = 20_000_000
+
+_CHECK_COLUMNS = ("tool", "arguments", "contains")
+_DELIMITERS = ",;\t|"
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
+
+
+class Check(Block):
+    tool: Words
+    arguments: Annotated[dict[str, Any], BeforeValidator(lambda value: _decoded(value))] = {}
+    contains: Annotated[
+        list[Words], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(min_length=1)
+    ]
+
+
+class Case(Block):
+    """Unknown keys are refused: a misspelt `check` would leave the task to a model's judgement unnoticed."""
+
+    id: str = ""
+    instruction: Words
+    answer: Annotated[Words | None, BeforeValidator(lambda value: str(value) if type(value) is bool else value)] = None
+    check: Annotated[Check | None, BeforeValidator(lambda value: _decoded(value))] = None
+
+
+def read_cases(path: Path) -> list[Case]:
+    text = _read(path)
+    rows = _json_rows(text, path) if text.lstrip().startswith(("{", "[")) else _csv_rows(text, path)
+    cases = [Case.parse(row, f"{path}, line {line}") for line, row in rows]
+    if not cases:
+        raise ConfigError(f"{path} holds no tasks.")
+    return cases
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+        content = path.read_bytes()
+        return content.decode(json.detect_encoding(content))
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise ConfigError(f"{path} is not Unicode text. Save it as UTF-8.") from None
+
+
+def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """One value after another, so that indented objects and a single array read too."""
+    decoder, position, line = json.JSONDecoder(object_pairs_hook=_without_repeats), 0, 1
+    for start in iter(lambda: re.compile(r"\S").search(text, position), None):
+        line += text.count("\n", position, start.start())
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            place, problem = getattr(error, "lineno", line), getattr(error, "msg", error)
+            raise ConfigError(f"{path}, line {place}: not valid JSON: {problem}.") from None
+        yield from ((line, row) for row in (value if isinstance(value, list) else [value]))
+        line += text.count("\n", start.start(), position)
+
+
+def _csv_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The header is the first row with an `instruction` column. What is above it is a title."""
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            header = next((names for row in reader if "instruction" in (names := list(map(_column, row)))), None)
+        except csv.Error:
+            continue
+        if header is not None:
+            break
+    else:
+        raise ConfigError(f"{path} is neither JSON Lines nor CSV with a column named 'instruction'.")
+    try:
+        for row in reader:
+            if any(cell.strip() for cell in row) and list(map(_column, row)) != header:
+                yield reader.line_num, _record(header, row)
+    except (csv.Error, ValueError) as error:
+        raise ConfigError(f"{path}, line {reader.line_num}: {error}.") from None
+
+
+def _column(name: str) -> str:
+    return re.sub(r"^check[ ._]", "", name.strip().lower())
+
+
+def _record(header: list[str], row: list[str]) -> dict[str, Any]:
+    if any(cell.strip() for cell in row[len(header) :]):
+        raise ValueError("it has more cells than the header; put quotation marks around text with a separator in it")
+    record = _without_repeats([(name, cell.strip()) for name, cell in zip(header, row, strict=False) if cell.strip()])
+    record.pop("", None)
+    check = {name: record.pop(name) for name in _CHECK_COLUMNS if name in record}
+    return record | ({"check": check} if check else {})
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(values := dict(pairs)) < len(pairs):
+        names = [name for name, _ in pairs]
+        raise ValueError(f"'{max(names, key=names.count)}' is given twice")
+    return values
+
+
+def _decoded(value: Any) -> Any:
+    return json.loads(value) if isinstance(value, str) else value

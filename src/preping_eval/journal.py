@@ -1,0 +1,43 @@
+"""Finished attempts on disk, so that an evaluation that is run again does only what is left."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from preping import v1
+from preping.config.file import Config
+from preping_eval.attempts import Attempt
+from preping_eval.cases import Case
+
+
+class Journal:
+    def __init__(self, path: Path, config: Config, toolset: v1.Toolset) -> None:
+        self.path = path
+        setting = config.model_dump_json(include={"environment", "model"}) + str(
+            config.run_settings().practice.max_steps
+        )
+        self._setting = setting.encode() + toolset.SerializeToString()
+        self._attempts: dict[str, Attempt] = {}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        for line in path.read_bytes().splitlines():
+            key, _, attempt = line.partition(b" ")
+            with suppress(ValidationError):  # A kill can cut the last line short.
+                self._attempts[key.decode()] = Attempt.model_validate_json(attempt)
+
+    def key(self, task_id: str, case: Case, playbook: v1.Playbook) -> str:
+        """Covers whatever the attempt depends on, so that no stale one is reused."""
+        lessons = [(bullet.section, bullet.content, bullet.recipe.request) for bullet in playbook.bullets]
+        return hashlib.sha256(self._setting + repr((task_id, case.model_dump_json(), lessons)).encode()).hexdigest()[
+            :24
+        ]
+
+    def get(self, key: str) -> Attempt | None:
+        return self._attempts.get(key)
+
+    def add(self, key: str, attempt: Attempt) -> None:
+        self._attempts[key] = attempt
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(f"\n{key} {attempt.model_dump_json(exclude_defaults=True)}")
