@@ -45,7 +45,7 @@ def as_bullet(reduction: Reduction, task: v1.Task) -> v1.Bullet:
     for step in recipe.steps:
         step.result = shorten(step.result, 300)
     shown = vocabulary(" ".join(f"{step.arguments_json} {step.result}" for step in steps))
-    if goal.tool in task.tools and particulars(task.instruction) <= shown:
+    if goal.tool in task.tools and particulars(task.instruction) <= shown and not _invents_a_number(reduction, task):
         recipe.request = task.instruction
     return v1.Bullet(
         section=v1.SECTION_CODE_SNIPPETS,
@@ -63,6 +63,16 @@ def supplied(supplier: v1.Step, later: v1.Step, task: v1.Task) -> list[str]:
         (name, vocabulary(str(value))) for name, value in leaves(arguments_of(later)) if type(value) in (str, int)
     )
     return list(dict.fromkeys(name for name, value in values if len(value) == 1 and value <= offered))
+
+
+def _invents_a_number(reduction: Reduction, task: v1.Task) -> bool:
+    *earlier, goal = reduction.steps
+    given = numbers(" ".join([task.instruction, *(step.result for step in earlier)]))
+    rescaled = {rescaling.parameter for _, rescaling, _ in reduction.rescaled}
+    return any(
+        type(value) in (int, float) and value not in given and name not in rescaled
+        for name, value in leaves(arguments_of(goal))
+    )
 
 
 def _calls_up_to_goal(episode: v1.Episode, writers: Collection[str]) -> list[v1.Step]:

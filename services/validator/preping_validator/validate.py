@@ -9,8 +9,12 @@ from preping.gate import SCORES, SUCCESS
 from preping.models.prompting import Prompts
 from preping.models.replies import Schema, Text
 from preping.models.session import Models
+from preping.text import shorten
+from preping_validator.support import unsupported
 
 PROMPTS = Prompts("preping_validator")
+
+_MISSING = 2
 
 # As text, a boolean no longer passes for a number.
 Score = Annotated[int, Field(ge=SCORES[0], le=SCORES[-1]), BeforeValidator(str)]
@@ -40,8 +44,10 @@ async def validate(models: Models, task: v1.Task, trajectory: v1.Trajectory, not
         misread=misread,
         notes=notes,
     )
-    narrowed: dict[str, Schema] = {"evidence": {"minItems": 1, "maxItems": 1}} if model.small else {}
+    narrowed = _copying(task, trajectory) if model.small else {}
     verdict = v1.Verdict(**(await models.ask("validator", prompt, Judgement, narrowed)).model_dump())
+    if model.small and verdict.feasibility > _MISSING and (doubt := unsupported(task, trajectory)):
+        verdict.feasibility, verdict.feasibility_reason = _MISSING, doubt
     if misread and verdict.completion >= SUCCESS and _never_corrected(trajectory, misread[-1][0]):
         place, rescaling = misread[-1]
         verdict.completion = SUCCESS - 1
@@ -49,6 +55,16 @@ async def validate(models: Models, task: v1.Task, trajectory: v1.Trajectory, not
             f"The task asks for {rescaling.passed:g}, but step {place} reports {rescaling.reported:g}."
         )
     return verdict
+
+
+def _copying(task: v1.Task, trajectory: v1.Trajectory) -> dict[str, Schema]:
+    """A small model cannot copy a quote, so it is handed the deciding result, and `unsupported` guards the gate."""
+    decisive = [(place, step) for place, step in _decisive(trajectory) if step.result.strip()]
+    if not decisive:
+        return {"evidence": {"maxItems": 0}}
+    place, step = ([each for each in decisive if each[1].tool in task.tools] or decisive)[-1]
+    quote = shorten(step.result.replace('"', "").replace("\\", ""), 70).removesuffix(" …")
+    return {"evidence": {"minItems": 1, "maxItems": 1}, "step": {"const": place}, "quote": {"const": quote}}
 
 
 def _decisive(trajectory: v1.Trajectory) -> list[tuple[int, v1.Step]]:
