@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from preping import spending, v1
+from preping import gate, spending, v1
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Diagnostics:
     def of(cls, run: v1.Run) -> Self:
         totals, fates = run.totals, dict(run.totals.fates)
         tasks = sum(fates.values())
-        admitted = fates.get("solved", 0) + fates.get("failed", 0)
+        admitted = sum(fates.get(gate.fate_name(fate), 0) for fate in gate.ADMITTED)
         judged = admitted + fates.get("infeasible", 0) + fates.get("unproven", 0)
         calls = [count for tool, count in totals.calls.items() if tool in run.tools and count]
         cost = spending.cost(totals.usage)

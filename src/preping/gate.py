@@ -7,7 +7,7 @@ from preping.text import shorten
 
 SCORES = range(1, 6)
 SUCCESS = 4
-ADMITTED = frozenset({v1.FATE_SOLVED, v1.FATE_FAILED})
+ADMITTED = frozenset({v1.FATE_SOLVED, v1.FATE_FAILED, v1.FATE_UNJUDGED})
 
 # Models reflow what they copy, and drop or escape its quotation marks.
 _LAYOUT = re.compile(r"""[\s"'\\]""")
@@ -15,9 +15,11 @@ _LAYOUT = re.compile(r"""[\s"'\\]""")
 
 def judge(policy: v1.GatePolicy, trajectory: v1.Trajectory, verdict: v1.Verdict) -> tuple[v1.Fate.ValueType, str]:
     """A task's fate and the reason for it. Whatever is not plainly supported stays out."""
+    if policy.off:
+        return v1.FATE_UNJUDGED, ""
     if verdict.feasibility not in SCORES or verdict.completion not in SCORES:
         return v1.FATE_ERROR, "the validator's scores are outside 1 to 5"
-    if verdict.feasibility < policy.min_feasibility:
+    if verdict.feasibility < policy.min_feasibility - policy.soft:
         return v1.FATE_INFEASIBLE, verdict.feasibility_reason
     if all(step.failed for step in trajectory.steps):
         return v1.FATE_UNPROVEN, "no tool call succeeded"
@@ -31,6 +33,10 @@ def judge(policy: v1.GatePolicy, trajectory: v1.Trajectory, verdict: v1.Verdict)
 
 def admits(policy: v1.GatePolicy, episode: v1.Episode) -> bool:
     return judge(policy, episode.trajectory, episode.verdict)[0] in ADMITTED
+
+
+def is_tentative(policy: v1.GatePolicy, verdict: v1.Verdict) -> bool:
+    return policy.soft and not policy.off and verdict.feasibility == policy.min_feasibility - 1
 
 
 def fate_name(fate: v1.Fate.ValueType) -> str:

@@ -1,5 +1,7 @@
 """The names of a run's tasks and stages."""
 
+import re
+
 from preping import v1
 
 
@@ -14,6 +16,10 @@ def task_of(key: v1.Key) -> str:
 def for_task(task: str, stage: v1.Stage.ValueType) -> v1.Key:
     run_id, iteration, place = task.rsplit("-", 2)
     return v1.Key(run_id=run_id, iteration=int(iteration), task=int(place), stage=stage)
+
+
+def is_task(text: str) -> bool:
+    return bool(re.fullmatch(r"\w+-\d{1,6}-\d{1,6}", text))
 
 
 def at(key: v1.Key, stage: v1.Stage.ValueType) -> v1.Key:

@@ -9,6 +9,7 @@ from preping.config.run import PracticeSettings
 
 # Later tasks carry a longer playbook, and the last iteration's curation may not be paid for yet.
 _MARGIN = 1.3
+_KEPT_FOR_TRIAL = 0.2
 
 
 def add(ledger: RepeatedCompositeFieldContainer[v1.Usage], usage: v1.Usage) -> None:
@@ -43,11 +44,12 @@ def share_spent(totals: v1.Totals, practice: PracticeSettings) -> float:
     return max((spent / cap for spent, cap in caps if cap), default=0.0)
 
 
-def affordable_tasks(totals: v1.Totals, practice: PracticeSettings) -> int:
+def affordable_tasks(run: v1.Run, practice: PracticeSettings) -> int:
     """How many tasks the next iteration can have, at the price of those so far."""
-    spent, ended = share_spent(totals, practice), sum(totals.fates.values())
-    if spent >= 1:
+    spent, ended = share_spent(run.totals, practice), sum(run.totals.fates.values())
+    left = 1 - spent - (_KEPT_FOR_TRIAL if run.trial.against else 0)
+    if left <= 0:
         return 0
     if not spent or not ended:
         return practice.tasks
-    return min(practice.tasks, int((1 - spent) / (_MARGIN * spent / ended)))
+    return min(practice.tasks, int(left / (_MARGIN * spent / ended)))

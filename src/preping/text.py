@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 # No one tokenizer fits every endpoint. Prose runs near four bytes a token and JSON near three.
@@ -75,6 +75,15 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from leaves(item, name)
     else:
         yield name, value
+
+
+def map_strings(value: Any, change: Callable[[str, str], str], name: str = "") -> Any:
+    """A JSON value with each string changed. `change` gets the key that the string is under, and the string."""
+    if isinstance(value, dict):
+        return {key: map_strings(item, change, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change, name) for item in value]
+    return change(name, value) if isinstance(value, str) else value
 
 
 def _canonical(word: str) -> str:

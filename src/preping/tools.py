@@ -17,10 +17,11 @@ MAX_GROUP = 128
 
 _MAX_DESCRIPTION = 1500
 _MAX_NESTING = 3
+_NEARLY_ALL = 0.9
 
 
 def arguments_of(step: v1.Step) -> dict[str, Any]:
-    return {} if step.refused else dict(json.loads(step.arguments_json or "{}"))
+    return {} if step.refused else {**json.loads(step.arguments_json or "{}")}
 
 
 def check_steps(steps: Iterable[v1.Step]) -> None:
@@ -39,22 +40,24 @@ def render_call(step: v1.Step) -> str:
 
 
 def schema_of(tool: v1.Tool) -> dict[str, Any]:
-    return dict(json.loads(tool.parameters_json or "{}"))
+    return dict(json.loads(tool.parameters_json or "{}") or {})
 
 
 def render_tool(tool: v1.Tool, *, brief: bool = False) -> str:
     return _render_tool(tool.name, tool.description, tool.parameters_json, brief)
 
 
-def group_around(seeds: Iterable[str], tools: Sequence[v1.Tool], budget: int, *, brief: bool = False) -> list[v1.Tool]:
-    """All the tools if their docs fit the token budget; otherwise the seeds and the tools most related to them."""
+def group_around(
+    seeds: Iterable[str], tools: Sequence[v1.Tool], budget: int, *, brief: bool = False, about: str = ""
+) -> list[v1.Tool]:
+    """All the tools if their docs fit the token budget; otherwise the seeds and those closest to them or `about`."""
     sizes = {tool.name: count_tokens(render_tool(tool, brief=brief)) for tool in tools}
     if len(tools) <= MAX_GROUP and sum(sizes.values()) <= budget:
         return list(tools)
     terms = {tool.name: _terms(tool.name, tool.parameters_json) for tool in tools}
     spread = Counter(term for own in terms.values() for term in own)
     first = [name for name in dict.fromkeys(seeds) if name in terms]
-    wanted = {term for name in first for term in terms[name]}
+    wanted = {term for name in first for term in terms[name]} | terms_in(about)
     # A term that few tools share says more than one that all of them do.
     related = sorted(terms, key=lambda name: -sum(1 / spread[term] for term in sorted(terms[name] & wanted)))
     chosen: set[str] = set()
@@ -71,6 +74,12 @@ def digest(tool: v1.Tool) -> v1.ToolDigest:
     return v1.ToolDigest(name=tool.name, fingerprint=fingerprint, summary=shorten(tool.description, 160))
 
 
+def fingerprint(tools: Iterable[v1.Tool]) -> str:
+    return hashlib.sha256(repr(sorted((tool.name, digest(tool).fingerprint) for tool in tools)).encode()).hexdigest()[
+        :16
+    ]
+
+
 def terms_in(names: str) -> frozenset[str]:
     """The singular, lower-case parts of names such as `list_orders` and `orderId`."""
     return frozenset(term.lower().removesuffix("s") for term in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", names))
@@ -78,6 +87,14 @@ def terms_in(names: str) -> frozenset[str]:
 
 def required_of(tool: v1.Tool) -> list[str]:
     return list(schema_of(tool).get("required", ()))
+
+
+def ambient_arguments(survey: v1.Survey) -> dict[str, Any]:
+    """Those that nearly every tool requires, such as a repository's path, with the value that worked in the survey."""
+    tools = survey.toolset.tools
+    needs = Counter(name for tool in tools for name in required_of(tool))
+    passed = {name: value for step in survey.steps for name, value in arguments_of(step).items()}
+    return {name: value for name, value in passed.items() if needs[name] >= max(3, _NEARLY_ALL * len(tools))}
 
 
 @lru_cache(maxsize=4096)

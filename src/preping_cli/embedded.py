@@ -10,19 +10,17 @@ import grpc
 from preping.config.catalog import Catalog
 from preping.config.process import ProcessSettings
 from preping.runtime.access import Caller
+from preping.runtime.address import Address
 from preping.runtime.bus import Bus, MemoryBus
-from preping.runtime.channel import Address, Store, connect
+from preping.runtime.channel import Store, connect
 from preping.runtime.host import Host, Service
 from preping_cli.logs import log_to_file
-from preping_memory_store.layout import check_format
+from preping_memory_store.opening import open_storage
 from preping_memory_store.service import MemoryStore
-from preping_memory_store.storage.sqlite import open_sqlite
 
-STORE_FILE = "store.sqlite"
-
+# Long enough for an episode with slow tools. The deadline is there for a peer that has gone silent.
+LONG_DEADLINE_SECONDS = 3600
 _CLIENT_PATIENCE_SECONDS = 5
-# Long enough for a replay of slow tools. The deadline is there for a peer that has gone silent.
-_DEADLINE_SECONDS = 3600
 
 
 @asynccontextmanager
@@ -32,12 +30,12 @@ async def embedded(
     """Yields a channel to the memory store and to the other services that `others` makes."""
     # Other users of this machine can reach loopback too.
     token, bus = secrets.token_hex(16), MemoryBus()
-    async with open_sqlite(home / STORE_FILE) as storage:
-        await check_format(storage)
+    async with open_storage(ProcessSettings.model_construct(home=home)) as storage:
         log_to_file(home)
-        host = Host("127.0.0.1:0", {token: Caller.SERVICE})
+        host = Host({token: Caller.SERVICE})
+        address = Address(f"127.0.0.1:{host.listen('127.0.0.1:0')}", token)
         async with (
-            connect(Address(f"127.0.0.1:{host.port}", token), patience=0, deadline=_DEADLINE_SECONDS) as channel,
+            connect(address, patience=0, deadline=LONG_DEADLINE_SECONDS) as channel,
             host.running([MemoryStore(storage, catalog, bus), *others(channel, bus)], bus),
         ):
             yield channel
@@ -47,7 +45,8 @@ async def embedded(
 async def open_store(settings: ProcessSettings) -> AsyncIterator[Store]:
     """The server's store if there is one, and otherwise this machine's."""
     if settings.server:
-        async with connect(Address(settings.server, settings.token), patience=_CLIENT_PATIENCE_SECONDS) as channel:
+        address = Address(settings.server, settings.token, settings.tls, settings.tls_ca)
+        async with connect(address, patience=_CLIENT_PATIENCE_SECONDS) as channel:
             yield Store(channel)
     else:
         async with embedded(settings.home, Catalog()) as channel:

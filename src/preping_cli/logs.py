@@ -1,10 +1,12 @@
-"""Logging for commands that a person is watching."""
+"""JSON logs: to a file for a command that a person is watching, and to standard error for a service."""
 
 import logging
+import sys
 from pathlib import Path
+from typing import TextIO
 
 import structlog
-from structlog.typing import EventDict
+from structlog.typing import EventDict, Processor
 
 from preping_cli.output import tell
 
@@ -21,11 +23,19 @@ def log_to_file(home: Path) -> None:
             tell(f"{event['event']}: {event.get('cause', '')}", "yellow")
         return event
 
+    _configure((home / LOG_FILE).open("a", encoding="utf-8"), tell_once)
+
+
+def log_to_stderr() -> None:
+    _configure(sys.stderr)
+
+
+def _configure(file: TextIO, *first: Processor) -> None:
     # Libraries log a traceback for things such as noise from a tool server, which may hold its secrets.
     logging.getLogger().addHandler(logging.NullHandler())
     structlog.configure(
         processors=[
-            tell_once,
+            *first,
             structlog.contextvars.merge_contextvars,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
@@ -33,5 +43,5 @@ def log_to_file(home: Path) -> None:
             structlog.processors.JSONRenderer(ensure_ascii=False),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.WriteLoggerFactory((home / LOG_FILE).open("a", encoding="utf-8")),
+        logger_factory=structlog.WriteLoggerFactory(file),
     )

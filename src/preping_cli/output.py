@@ -4,13 +4,15 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from preping.text import squeeze
+from preping.errors import ConfigError
+from preping.text import squeeze, to_json
 
 results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
@@ -43,6 +45,25 @@ def as_json_text(value: Any) -> str:
 
 def say_json(value: Any) -> None:
     write(as_json_text(value))
+
+
+def write_json_line(value: Any) -> None:
+    write(to_json(value) + "\n")
+
+
+def say_result(sentence: str, value: Any, as_json: bool) -> None:
+    if as_json:
+        say_json(value)
+    else:
+        say(sentence)
+
+
+def save(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

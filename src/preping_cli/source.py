@@ -11,10 +11,9 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from preping.config.base import merge
-from preping.config.file import Config, load, parse_yaml, read_yaml, slug
+from preping.config.file import DEFAULT_FILE, Config, load, parse_yaml, read_yaml, slug
 from preping.errors import ConfigError
 
-_DEFAULT_FILE = "preping.yaml"
 _LAUNCHERS = re.compile(r"python[\d.]*|\{python\}|node|npx|uvx?|run|docker|deno|bunx?|pipx|sh|bash|env|-.*|\w+=.*")
 _NAMELESS = ("server", "main", "__main__", "index", "app", "src", "dist", "build")
 
@@ -26,10 +25,10 @@ class Source(BaseModel):
 
     @classmethod
     def from_flags(cls, file: Path | None, mcp: str | None, allow: list[str]) -> Self:
-        if file is None and mcp is None and Path(_DEFAULT_FILE).exists():
-            file = Path(_DEFAULT_FILE)
+        if file is None and mcp is None and Path(DEFAULT_FILE).exists():
+            file = Path(DEFAULT_FILE)
         if file and file.is_dir():
-            file /= _DEFAULT_FILE
+            file /= DEFAULT_FILE
         overrides: dict[str, Any] = {}
         if mcp is not None:
             is_url = mcp.startswith(("http://", "https://"))
@@ -51,7 +50,7 @@ class Source(BaseModel):
 
     def load(self) -> Config:
         if self.file is None and "environment" not in self.overrides:
-            raise ConfigError(f"There is no {_DEFAULT_FILE} here. Give its path, or name a server with --mcp.")
+            raise ConfigError(f"There is no {DEFAULT_FILE} here. Give its path, or name a server with --mcp.")
         config = load(self.file, self.overrides)
         environment = config.environment.model_copy(update={"allow": config.environment.allow + self.allow})
         return config.model_copy(update={"environment": environment})

@@ -12,11 +12,13 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from preping.config.base import Block
 from preping.errors import ConfigError
+from preping.files import read_text
 
 MAX_FILE_BYTES = 20_000_000
 
 _CHECK_COLUMNS = ("tool", "arguments", "contains")
 _DELIMITERS = ",;\t|"
+_VISIBLE = re.compile(r"\S")
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 
@@ -39,7 +41,7 @@ class Case(Block):
 
 
 def read_cases(path: Path) -> list[Case]:
-    text = _read(path)
+    text = read_text(path, MAX_FILE_BYTES)
     rows = _json_rows(text, path) if text.lstrip().startswith(("{", "[")) else _csv_rows(text, path)
     cases = [Case.parse(row, f"{path}, line {line}") for line, row in rows]
     if not cases:
@@ -47,22 +49,10 @@ def read_cases(path: Path) -> list[Case]:
     return cases
 
 
-def _read(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ConfigError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-        content = path.read_bytes()
-        return content.decode(json.detect_encoding(content))
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise ConfigError(f"{path} is not Unicode text. Save it as UTF-8.") from None
-
-
 def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Any]]:
     """One value after another, so that indented objects and a single array read too."""
     decoder, position, line = json.JSONDecoder(object_pairs_hook=_without_repeats), 0, 1
-    for start in iter(lambda: re.compile(r"\S").search(text, position), None):
+    while start := _VISIBLE.search(text, position):
         line += text.count("\n", position, start.start())
         try:
             value, position = decoder.raw_decode(text, start.start())

@@ -15,7 +15,9 @@ TOOLS = [
     tool("get_member", True, "member_id"),
     tool("shelves", True),
 ]
-COACH = Coach.of(v1.Task(tools=["lend"]), TOOLS, [v1.Step(tool="shelves", result='[{"barcode": "B9"}]')])
+COACH = Coach.of(
+    v1.Task(tools=["lend"]), TOOLS, v1.Survey(steps=[{"tool": "shelves", "result": '[{"barcode": "B9"}]'}])
+)
 
 
 def lend(result, failed=True):
@@ -36,4 +38,20 @@ def test_a_rejected_value_leads_to_a_lookup_and_any_other_error_to_a_change_of_s
 
 
 def test_a_task_that_names_no_tool_is_not_coached():
-    assert Coach.of(v1.Task(), TOOLS, []) is None
+    assert Coach.of(v1.Task(), TOOLS, v1.Survey()) is None
+
+
+def test_an_error_that_names_a_tool_leads_to_it():
+    assert COACH.choices([lend("Use shelves to see what member 5 may borrow.")]) == ["shelves"]
+
+
+def test_it_pins_what_every_tool_needs_and_drops_optional_arguments_after_an_error():
+    tools = [tool(name, True, "library") for name in ("lend", "renew", "shelves")]
+    survey = v1.Survey(toolset={"tools": tools}, steps=[{"tool": "shelves", "arguments_json": '{"library": "east"}'}])
+    coach, schema = (
+        Coach.of(v1.Task(tools=["lend"]), tools, survey),
+        {"required": ["library"], "properties": {"library": {}, "note": {}}},
+    )
+
+    assert coach.narrow("lend", schema, [])["properties"] == {"library": {"const": "east"}, "note": {}}
+    assert list(coach.narrow("lend", schema, [lend("Bad note.")])["properties"]) == ["library"]

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from preping import v1
+from preping import credentials, v1
 from preping.config.run import PlaybookSettings
 from preping.models.prompting import PLAYBOOK_SHARE
 from preping.models.replies import Schema, Text
 from preping.models.session import Models
 from preping.playbook import operations
 from preping.playbook.render import SECTIONS
-from preping.playbook.size import with_bullets, within
+from preping.playbook.size import is_locked, with_bullets, within
 from preping.text import words
+from preping_curator.doubts import doubt
 from preping_curator.reflect import PROMPTS
 
 _KINDS = {"add": v1.OPERATION_KIND_ADD, "update": v1.OPERATION_KIND_UPDATE, "retire": v1.OPERATION_KIND_RETIRE}
@@ -47,17 +48,24 @@ async def curate(
     models: Models,
     playbook: v1.Playbook,
     lessons: Mapping[str, v1.Lesson],
-    tools: Collection[str],
+    toolset: v1.Toolset,
     settings: PlaybookSettings,
 ) -> Curation:
     settled = [operation for lesson in lessons.values() for operation in lesson.operations]
+    _mark_doubts(settled, toolset)
     if models["curator"].small and not any(lesson.reflection.key_insight for lesson in lessons.values()):
         return Curation(settled)
     playbook, _ = operations.apply(playbook, settled, settings)
     changes = await _ask(models.about(*lessons), playbook, lessons, settings)
-    drafted = [_operation(change, lessons, tools) for change in changes]
+    drafted = [_operation(change, lessons, {tool.name for tool in toolset.tools}) for change in changes]
     valid = [each for each in drafted if each and operations.is_valid(each, playbook, settings)]
+    _mark_doubts(valid, toolset)
     return Curation(settled + valid, dropped=len(changes) - len(valid))
+
+
+def _mark_doubts(changes: list[v1.Operation], toolset: v1.Toolset) -> None:
+    for change in (change for change in changes if change.kind in operations.WRITES):
+        change.bullet.doubt = doubt(change.bullet, toolset)
 
 
 async def _ask(
@@ -84,7 +92,15 @@ async def _ask(
         }
     left_out = len(playbook.bullets) - len(shown.bullets)
     prompt = PROMPTS.chat(
-        "curator", model, bullets=shown.bullets, left_out=left_out, lessons=lessons, add_only=add_only
+        "curator",
+        model,
+        bullets=shown.bullets,
+        left_out=left_out,
+        lessons=lessons,
+        add_only=add_only,
+        locked=[bullet.id for bullet in shown.bullets if is_locked(bullet)],
+        banned=playbook.banned,
+        tentative=[bullet for bullet in playbook.pending if bullet.doubt == operations.TENTATIVE],
     )
     return (await models.ask("curator", prompt, Changes, narrowed)).operations
 
@@ -99,7 +115,7 @@ def _operation(change: Change, lessons: Mapping[str, v1.Lesson], tools: Collecti
     bullet = v1.Bullet(
         id=change.id,
         section=SECTIONS.get(change.section.lower(), v1.SECTION_UNSPECIFIED),
-        content=change.content,
+        content=credentials.hide(change.content),
         tools=change.tools or [word for word in dict.fromkeys(words(change.content)) if word in tools],
         sources=sources,
     )

@@ -23,7 +23,8 @@ async def learn(
     toolset: v1.Toolset,
     settings: PlaybookSettings,
 ) -> v1.Lesson:
-    established = await _establish(replay, episode, toolset) if settings.recipes else []
+    worked = not all(step.failed for step in episode.trajectory.steps)
+    established = await _establish(replay, episode, toolset) if settings.recipes and worked else []
     lesson = await reflect(models.about(episode.task.id), episode, playbook, toolset.tools, established)
     lesson.operations.extend(v1.Operation(kind=v1.OPERATION_KIND_ADD, bullet=bullet) for bullet in established)
     for operation in lesson.operations:

@@ -74,3 +74,10 @@ def _is_grounded(insight: str, steps: Sequence[v1.Step]) -> bool:
     """It names a tool that was called, and nothing that the steps do not show."""
     shown = vocabulary(" ".join(f"{step.tool} {step.arguments_json} {step.result}" for step in steps))
     return any(step.tool in insight for step in steps) and particulars(insight) <= shown
+
+
+async def read_docs(models: Models, tools: Sequence[v1.Tool]) -> v1.Lesson:
+    """The baseline that executes nothing."""
+    prompt = PROMPTS.chat("reader", models["reflector"], tools=tools)
+    reply = await models.ask("reflector", prompt, Reflection, {"tags": {"maxItems": 0}})
+    return v1.Lesson(reflection=v1.Reflection(**reply.model_dump(exclude={"tags"})))

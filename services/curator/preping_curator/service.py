@@ -18,6 +18,7 @@ from preping.tools import check_steps
 from preping_curator.curate import batch_size, curate
 from preping_curator.learn import learn
 from preping_curator.recipes import Replay
+from preping_curator.reflect import read_docs
 
 
 class Curator(Service, v1.CuratorServiceServicer):
@@ -35,7 +36,7 @@ class Curator(Service, v1.CuratorServiceServicer):
 
     async def Curate(self, request: v1.CurateRequest, context: object) -> v1.CurateResponse:
         _check(request)
-        config, models = self._worker.catalog[request.name], self._worker.models(request.name)
+        models = self._worker.models(config := await self._worker.config(request.name))
         toolset = (await self._worker.solver.ListTools(v1.ListToolsRequest(name=request.name))).toolset
         admitted = [episode for episode in request.episodes if gate.admits(config.gate.policy(), episode)]
         response = v1.CurateResponse(playbook=request.playbook)
@@ -45,8 +46,7 @@ class Curator(Service, v1.CuratorServiceServicer):
                 *(learn(models, replay, episode, request.playbook, toolset, config.playbook) for episode in batch)
             )
             lessons = {episode.task.id: lesson for episode, lesson in zip(batch, learned, strict=True)}
-            names = {tool.name for tool in toolset.tools}
-            curation = await curate(models, response.playbook, lessons, names, config.playbook)
+            curation = await curate(models, response.playbook, lessons, toolset, config.playbook)
             response.operations.extend(curation.operations)
             response.playbook.CopyFrom(operations.apply(response.playbook, curation.operations, config.playbook)[0])
         response.usage.extend(models.meter.totals.usage)
@@ -62,15 +62,17 @@ class Curator(Service, v1.CuratorServiceServicer):
         await self._worker.publish(Topic.TRIGGERS, keys.draft(key.run_id))
 
     async def _learn(self, job: Job) -> v1.Record:
-        trajectory = (await job.result_of(v1.STAGE_SOLVE)).trajectory
-        verdict = (await job.result_of(v1.STAGE_VALIDATE)).verdict
-        episode = v1.Episode(task=job.outcome.task, trajectory=trajectory, verdict=verdict)
-        settings = job.settings.playbook
+        task, toolset = job.outcome.task, (await job.survey()).toolset
+        if job.settings.practice.mode == "docs":
+            return v1.Record(
+                lesson=await read_docs(job.models, [tool for tool in toolset.tools if tool.name in task.tools])
+            )
+        episode = v1.Episode(task=task, trajectory=(await job.result_of(v1.STAGE_SOLVE)).trajectory)
+        if job.settings.gate.enabled and job.settings.gate.tell_curator:
+            episode.verdict.CopyFrom((await job.result_of(v1.STAGE_VALIDATE)).verdict)
+        settings, replay = job.settings.playbook, self._replay(job.run.name, job.run.id)
         playbook = await (job.draft() if settings.curation == "serial" else job.snapshot())
-        toolset = (await job.survey()).toolset
-        return v1.Record(
-            lesson=await learn(job.models, self._replay(job.run.name), episode, playbook, toolset, settings)
-        )
+        return v1.Record(lesson=await learn(job.models, replay, episode, playbook, toolset, settings))
 
     async def _curate(self, job: Job) -> None:
         records = self._worker.store.records
@@ -79,14 +81,17 @@ class Curator(Service, v1.CuratorServiceServicer):
         lessons = {keys.task_of(key): (await job.read(keys.at(key, v1.STAGE_REFLECT))).lesson for key in waiting}
         batch = v1.CommitBatchRequest(lease=job.lease, task_ids=lessons)
         if lessons:
-            curation = await curate(job.models, await job.draft(), lessons, set(job.run.tools), job.settings.playbook)
+            draft, survey = await job.draft(), await job.survey()
+            curation = await curate(job.models, draft, lessons, survey.toolset, job.settings.playbook)
             batch.operations.extend(curation.operations)
             batch.dropped = curation.dropped
         await records.CommitBatch(batch)
 
-    def _replay(self, name: str) -> Replay:
+    def _replay(self, name: str, run_id: str = "") -> Replay:
         async def replay(steps: Sequence[v1.Step]) -> list[v1.Step]:
-            return list((await self._worker.solver.Replay(v1.ReplayRequest(name=name, steps=steps))).steps)
+            return list(
+                (await self._worker.solver.Replay(v1.ReplayRequest(name=name, steps=steps, run_id=run_id))).steps
+            )
 
         return replay
 

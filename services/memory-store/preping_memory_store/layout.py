@@ -13,6 +13,24 @@ ACTIVE = "active"  # the same, while it is running
 LATEST = "latest"  # name: the same, for its latest run
 TOTALS = "totals"  # name: Totals over all its runs
 HEADS = "playbooks"  # name: PlaybookHead
+BUILDS = "builds"  # name: as LATEST, for its latest run that practised
+EXPIRED = "expired"  # run id: a mark that its records have expired
+REGISTRATIONS = "registrations"  # name: Registration
+APPOINTMENTS = "appointments"  # name: Appointment
+EVENTS = "events"  # hash of an event's source and id: when it was seen
+POSITIONS = "positions"  # registry URL: Position
+DAYS = "days"  # UTC date: Day
+FEEDBACK = "feedback"  # name: Feedback
+SUBMISSIONS = "submissions"  # hash of a submission's id: when it was seen
+DEMAND = "demand"  # name: Demand
+
+# The kinds of bucket that point to others, before those that they point to.
+POINTERS_FIRST = (
+    (EVENTS, POSITIONS, SUBMISSIONS),
+    (APPOINTMENTS, DAYS, FEEDBACK, ACTIVE, LATEST, BUILDS, HEADS),
+    (RUNS, "playbook"),
+    ("run",),
+)
 
 
 def run(run_id: str) -> Cell:
@@ -27,8 +45,20 @@ def draft(run_id: str) -> Cell:
     return f"run/{run_id}", "draft"
 
 
+def submitted(run_id: str) -> Cell:
+    return f"run/{run_id}", "submitted"
+
+
+def waiting(name: str, episode_id: str) -> Cell:
+    return f"waiting/{name}", episode_id
+
+
+def records(run_id: str) -> str:
+    return f"records/{run_id}"
+
+
 def record(key: v1.Key) -> Cell:
-    return f"records/{key.run_id}", _place(key)
+    return records(key.run_id), _place(key)
 
 
 def leases(run_id: str) -> str:
@@ -43,8 +73,12 @@ def charges(run_id: str) -> str:
     return f"charges/{run_id}"
 
 
+def versions(name: str) -> str:
+    return f"playbook/{name}"
+
+
 def version(name: str, number: int) -> Cell:
-    return f"playbook/{name}", str(number)
+    return versions(name), str(number)
 
 
 async def check_format(storage: Storage) -> None:

@@ -8,6 +8,8 @@ from preping.errors import NotFoundError
 from preping_memory_store import layout, schedule
 from preping_memory_store.transaction import Transaction
 
+_ENDINGS = {v1.RUN_STATE_COMPLETED: "completed", v1.RUN_STATE_FAILED: "failed", v1.RUN_STATE_CANCELLED: "cancelled"}
+
 
 @dataclass
 class Ledger:
@@ -44,7 +46,9 @@ class Ledger:
             _add(totals, more)
         self.transaction.put(cell, overall)
 
-    def set_state(self, state: v1.RunState.ValueType, reason: str = "") -> None:
+    async def set_state(self, state: v1.RunState.ValueType, reason: str = "") -> None:
+        ending = "held" if self.run.hold and state == v1.RUN_STATE_COMPLETED else _ENDINGS.get(state)
+        await self.count(v1.Totals(endings={ending: 1} if ending and state != self.run.state else {}))
         self.run.state, self.run.reason = state, reason
         if state == v1.RUN_STATE_RUNNING:
             self.transaction.put((layout.ACTIVE, self.run.id), index_entry(self.run))
@@ -64,12 +68,17 @@ async def read_run(transaction: Transaction, run_id: str) -> v1.Run:
     return run
 
 
+async def read_indexed(transaction: Transaction, index: str, name: str) -> v1.Run | None:
+    entry = await transaction.get((index, name), v1.Run)
+    return entry and await read_run(transaction, entry.id)
+
+
 def index_entry(run: v1.Run) -> v1.Run:
     return v1.Run(id=run.id, name=run.name, create_time=run.create_time)
 
 
 def _add(totals: v1.Totals, more: v1.Totals) -> None:
-    for counts, extra in ((totals.fates, more.fates), (totals.calls, more.calls)):
+    for counts, extra in ((totals.fates, more.fates), (totals.calls, more.calls), (totals.endings, more.endings)):
         for name, count in extra.items():
             counts[name] += count
     totals.trajectories += more.trajectories

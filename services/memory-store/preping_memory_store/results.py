@@ -5,12 +5,13 @@ from collections import Counter
 from preping import gate, keys, v1
 from preping.errors import InvalidRequestError
 from preping.text import shorten
-from preping_memory_store import drafts, layout
+from preping_memory_store import layout, surveyed
 from preping_memory_store.ledger import Ledger
 
 _RESULTS = {
     v1.STAGE_SURVEY: "survey",
     v1.STAGE_PROPOSE: "proposal",
+    v1.STAGE_TRIAL: "proposal",
     v1.STAGE_SNAPSHOT: "snapshot",
     v1.STAGE_SOLVE: "trajectory",
     v1.STAGE_VALIDATE: "verdict",
@@ -18,6 +19,7 @@ _RESULTS = {
     v1.STAGE_REFLECT: "lesson",
 }
 _MAX_REASON = 500
+_MAX_DEMAND = 30
 
 
 async def enter(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
@@ -27,18 +29,12 @@ async def enter(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
     if key.task:
         await _enter_for_task(ledger, key, record)
     elif result == "survey":
-        ledger.run.tools[:] = [tool.name for tool in record.survey.toolset.tools]
-        ledger.run.withheld.extend(record.survey.toolset.withheld)
-        await drafts.note_tools(ledger, record.survey.toolset)
-    elif result == "proposal":
-        for place, task in enumerate(record.proposal.tasks, start=1):
-            task.id = keys.task_id(key.run_id, key.iteration, place)
-        outcomes = [v1.Outcome(task=task) for task in record.proposal.tasks]
-        ledger.iterations.append(v1.Iteration(number=key.iteration, outcomes=outcomes))
-        ledger.run.iteration = key.iteration
-        await ledger.count(v1.Totals(duplicates=record.proposal.duplicates))
-    else:
+        await surveyed.take_in(ledger, record.survey)
+        await _enter_submitted(ledger, record.survey)
+    elif result == "snapshot":
         ledger.iteration(key).released = True
+    elif key.iteration == ledger.run.iteration + 1:
+        await _open_iteration(ledger, key, record.proposal)
     ledger.transaction.put(layout.record(key), record)
 
 
@@ -57,31 +53,75 @@ async def forget_errors(ledger: Ledger) -> None:
                     continue
                 _forget(ledger, outcome, outcome.done[-1])
                 outcome.fate, outcome.reason = v1.FATE_UNSPECIFIED, ""
-                ledger.run.totals.fates["error"] -= 1
+                ledger.run.totals.fates["error"] -= not iteration.trial
             elif outcome.fate == v1.FATE_ERROR:
                 iteration.excused_errors += 1
 
 
+async def _open_iteration(ledger: Ledger, key: v1.Key, proposal: v1.Proposal) -> None:
+    is_trial = key.stage == v1.STAGE_TRIAL
+    outcomes = [v1.Outcome(task=task) for task in proposal.tasks for _ in range(1 + is_trial)]
+    for place, outcome in enumerate(outcomes, start=1):
+        outcome.task.id = keys.task_id(key.run_id, key.iteration, place)
+    ledger.iterations.append(v1.Iteration(number=key.iteration, outcomes=outcomes, trial=is_trial))
+    ledger.run.iteration = key.iteration
+    if is_trial:
+        ledger.run.trial.iteration = key.iteration
+    else:
+        await ledger.count(v1.Totals(duplicates=proposal.duplicates))
+
+
+async def _enter_submitted(ledger: Ledger, survey: v1.Survey) -> None:
+    """Files given episodes as if the run had proposed and solved them, so that the rest is as in any run."""
+    run_id, episodes = ledger.run.id, list(survey.submitted)
+    survey.ClearField("submitted")
+    if not ledger.run.submitted:
+        return
+    ledger.transaction.delete(layout.submitted(run_id))
+    first = v1.Key(run_id=run_id, iteration=1, stage=v1.STAGE_PROPOSE)
+    await enter(ledger, first, v1.Record(proposal=v1.Proposal(tasks=[episode.task for episode in episodes])))
+    draft = await ledger.transaction.get_or_empty(layout.draft(run_id), v1.Playbook)
+    await enter(ledger, keys.snapshot(first), v1.Record(snapshot=draft))
+    for place, episode in enumerate(episodes, start=1):
+        key = v1.Key(run_id=run_id, iteration=1, task=place, stage=v1.STAGE_SOLVE)
+        await enter(ledger, key, v1.Record(trajectory=episode.trajectory))
+        if episode.HasField("verdict") and not ledger.run.gate.off:
+            await enter(ledger, keys.at(key, v1.STAGE_VALIDATE), v1.Record(verdict=episode.verdict))
+
+
 async def _enter_for_task(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
-    outcome = ledger.outcome(key)
+    run, outcome = ledger.run, ledger.outcome(key)
     outcome.done.append(key.stage)
     if key.stage == v1.STAGE_SUMMARIZE:
         outcome.facts[:] = record.summary.facts
     elif key.stage == v1.STAGE_REFLECT:
         outcome.reflection_error = shorten(record.failure.reason, _MAX_REASON)
     elif record.HasField("failure"):
-        await _end(ledger, outcome, v1.FATE_SKIPPED if record.failure.skipped else v1.FATE_ERROR, record.failure.reason)
+        await _end(ledger, key, v1.FATE_SKIPPED if record.failure.skipped else v1.FATE_ERROR, record.failure.reason)
     elif key.stage == v1.STAGE_SOLVE:
         outcome.calls[:] = [step.tool for step in record.trajectory.steps if not step.refused]
-        await ledger.count(v1.Totals(trajectories=1, calls=Counter(outcome.calls)))
+        if not ledger.iteration(key).trial:
+            run.last_gain = key.iteration if set(outcome.calls) - set(run.totals.calls) else run.last_gain
+            await ledger.count(v1.Totals(trajectories=1, calls=Counter(outcome.calls)))
+        if run.gate.off:
+            await _end(ledger, key, *gate.judge(run.gate, record.trajectory, v1.Verdict()))
     else:
         solved = await ledger.transaction.get_or_empty(layout.record(keys.at(key, v1.STAGE_SOLVE)), v1.Record)
-        await _end(ledger, outcome, *gate.judge(ledger.run.gate, solved.trajectory, record.verdict))
+        outcome.tentative = gate.is_tentative(run.gate, record.verdict)
+        await _end(ledger, key, *gate.judge(run.gate, solved.trajectory, record.verdict))
 
 
-async def _end(ledger: Ledger, outcome: v1.Outcome, fate: v1.Fate.ValueType, reason: str) -> None:
+async def _end(ledger: Ledger, key: v1.Key, fate: v1.Fate.ValueType, reason: str) -> None:
+    outcome = ledger.outcome(key)
     outcome.fate, outcome.reason = fate, shorten(reason, _MAX_REASON)
+    if ledger.iteration(key).trial:
+        return
     await ledger.count(v1.Totals(fates={gate.fate_name(fate): 1}))
+    if ledger.run.cause == "feedback" and fate in gate.ADMITTED:
+        cell = (layout.DEMAND, ledger.run.name)
+        known = (await ledger.transaction.get_or_empty(cell, v1.Demand)).instructions
+        latest = list(dict.fromkeys([*known, shorten(outcome.task.instruction, 400)]))[-_MAX_DEMAND:]
+        ledger.transaction.put(cell, v1.Demand(instructions=latest))
 
 
 def _forget(ledger: Ledger, outcome: v1.Outcome, stage: v1.Stage.ValueType) -> None:

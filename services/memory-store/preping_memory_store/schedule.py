@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from preping import keys, spending, v1
-from preping.config.run import RunSettings
+from preping.config.run import PracticeSettings, RunSettings
 from preping.gate import ADMITTED
+from preping_memory_store import trial
 
 # An iteration can be proposed while the one before is being curated, and no more are ever open.
 OPEN_ITERATIONS = 2
@@ -33,10 +34,15 @@ def due(run: v1.Run, iterations: Sequence[v1.Iteration]) -> list[v1.Key]:
         elif not work:
             work.append(v1.Key(run_id=run.id, iteration=iteration.number, stage=v1.STAGE_SNAPSHOT))
     remembered = all(key.stage in _CURATION for key in work) and all(each.released for each in iterations)
-    wanted = run.iteration < settings.practice.iterations and spending.affordable_tasks(run.totals, settings.practice)
-    if remembered and wanted:
+    if remembered and _wants_practice(run, settings.practice):
         work.append(v1.Key(run_id=run.id, iteration=run.iteration + 1, stage=v1.STAGE_PROPOSE))
+    if not work and _wants_trial(run, settings.practice):
+        work.append(v1.Key(run_id=run.id, iteration=run.iteration + 1, stage=v1.STAGE_TRIAL))
     return work or [finish]
+
+
+def has_levelled_off(run: v1.Run, practice: PracticeSettings) -> bool:
+    return bool(practice.stop_after_flat and run.iteration - run.last_gain >= practice.stop_after_flat)
 
 
 def failure(iterations: Sequence[v1.Iteration]) -> str:
@@ -55,11 +61,23 @@ def failure(iterations: Sequence[v1.Iteration]) -> str:
     return ""
 
 
+def _wants_practice(run: v1.Run, practice: PracticeSettings) -> bool:
+    over = (
+        run.submitted or run.trial.iteration or run.iteration >= practice.iterations or has_levelled_off(run, practice)
+    )
+    return not over and spending.affordable_tasks(run, practice) > 0
+
+
+def _wants_trial(run: v1.Run, practice: PracticeSettings) -> bool:
+    planned = run.trial.against and run.trial.size >= trial.MIN_TASKS and not run.trial.iteration
+    return bool(planned and run.changed and run.bullets) and spending.share_spent(run.totals, practice) < 1
+
+
 def _task_work(iteration: v1.Iteration, *, serial: bool) -> list[v1.Key]:
     work = []
     waits = False
     for outcome in iteration.outcomes:
-        stages = _stages_due(outcome)
+        stages = [] if iteration.trial and outcome.fate else _stages_due(outcome)
         work += [keys.for_task(outcome.task.id, stage) for stage in stages if not (waits and stage in _CURATION)]
         waits |= serial and any(stage != v1.STAGE_SUMMARIZE for stage in stages)
     return work

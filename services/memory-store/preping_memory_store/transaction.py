@@ -1,7 +1,9 @@
 """Reads and writes of messages that take effect together, or are tried again."""
 
 import asyncio
+import hashlib
 import random
+import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -33,6 +35,14 @@ class Transaction:
     def put(self, cell: Cell, message: Message) -> None:
         self.writes[cell] = message.SerializeToString()
 
+    async def is_first_sight(self, bucket: str, identity: str) -> bool:
+        """Notes the identity, with the time, so that a repeat is known for one."""
+        cell = (bucket, hashlib.sha256(identity.encode()).hexdigest()[:32])
+        self.seen[cell] = await self._storage.read(cell)
+        if self.seen[cell] is None:
+            self.writes[cell] = b"%d" % time.time()
+        return self.seen[cell] is None
+
     def delete(self, cell: Cell) -> None:
         self.writes[cell] = None
 
@@ -54,6 +64,9 @@ class Database:
             while True:
                 transaction = Transaction(self.storage)
                 result = await body(transaction)
-                if await self.storage.commit(transaction.seen, transaction.writes):
+                writes = {
+                    cell: value for cell, value in transaction.writes.items() if transaction.seen.get(cell, 0) != value
+                }
+                if await self.storage.commit(transaction.seen, writes):
                     return result
                 await asyncio.sleep(random.uniform(0, 0.01))

@@ -1,11 +1,14 @@
 """A playbook's immutable versions, and the pointer to the live one."""
 
 from preping import v1
-from preping.errors import NotFoundError
+from preping.errors import NotFoundError, RefusedError
+from preping.playbook import drift
 from preping.playbook.render import render
 from preping.text import count_tokens
 from preping_memory_store import layout
 from preping_memory_store.transaction import Transaction
+
+_REMEMBERED = 100
 
 
 async def read_head(transaction: Transaction, name: str) -> v1.PlaybookHead:
@@ -22,17 +25,61 @@ async def read_or_blank(transaction: Transaction, name: str, number: int) -> v1.
     return await read(transaction, name, number) if number else v1.Playbook(name=name)
 
 
-async def add(transaction: Transaction, playbook: v1.Playbook) -> int:
+async def add(transaction: Transaction, playbook: v1.Playbook, *, held: bool = False) -> int:
+    """Stores it as the next version, made from the one whose number it has, and makes it live unless it is held."""
     head = await read_head(transaction, playbook.name)
     head.latest += 1
-    playbook.version = head.latest
+    playbook.parent, playbook.live_then, playbook.version = playbook.version, head.live, head.latest
     playbook.create_time.GetCurrentTime()
+    head.held.extend([playbook.version] * held)
     transaction.put(layout.version(playbook.name, playbook.version), playbook)
     transaction.put((layout.HEADS, playbook.name), head)
+    if not held:
+        await make_live(transaction, playbook.name, playbook.version)
     return playbook.version
 
 
 async def make_live(transaction: Transaction, name: str, number: int) -> None:
-    head, playbook = await read_head(transaction, name), await read(transaction, name, number)
+    head = await read_head(transaction, name)
+    if head.live not in (0, number):
+        head.earlier[:] = [*head.earlier, head.live][-_REMEMBERED:]
+    await _point(transaction, head, number)
+
+
+async def roll_back(transaction: Transaction, name: str) -> None:
+    head = await read_head(transaction, name)
+    if not head.earlier:
+        raise RefusedError(f"No version of {name[:80]!r} was live before this one. `preping versions` lists them all.")
+    await _point(transaction, head, head.earlier.pop())
+
+
+async def archive(transaction: Transaction, name: str) -> None:
+    if (head := await read_head(transaction, name)).live:
+        head.archived, head.live, head.bullets, head.tokens = head.live, 0, 0, 0
+        transaction.put((layout.HEADS, name), head)
+
+
+async def unarchive(transaction: Transaction, name: str) -> None:
+    if (head := await read_head(transaction, name)).archived:
+        await _point(transaction, head, head.archived)
+
+
+async def follow_tools(transaction: Transaction, name: str, toolset: v1.Toolset) -> v1.Playbook:
+    """Stops serving what a changed tool list outdates, and returns what is live then."""
+    live = await read_or_blank(transaction, name, (await read_head(transaction, name)).live)
+    followed = drift.follow(live, toolset)
+    if not live.tools or followed.tools == live.tools:
+        return live
+    followed.note, followed.hold = (
+        f"the tools changed; {len(live.bullets) - len(followed.bullets)} bullets withdrawn",
+        "",
+    )
+    await add(transaction, followed)
+    return followed
+
+
+async def _point(transaction: Transaction, head: v1.PlaybookHead, number: int) -> None:
+    playbook = await read(transaction, head.name, number)
     head.live, head.bullets, head.tokens = number, len(playbook.bullets), count_tokens(render(playbook))
-    transaction.put((layout.HEADS, name), head)
+    head.held[:], head.archived = [held for held in head.held if held != number], 0
+    transaction.put((layout.HEADS, head.name), head)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from preping import v1
+from preping.config.run import RunSettings
 from preping.gate import ADMITTED
 from preping.tools import required_of
 
@@ -19,13 +20,18 @@ class Memory:
     outcomes: Sequence[v1.Outcome]
     calls: Counter[str]
     facts: list[str]
+    has_history: bool = True
 
     @classmethod
-    def of(cls, outcomes: Sequence[v1.Outcome]) -> Self:
+    def of(cls, outcomes: Sequence[v1.Outcome], settings: RunSettings) -> Self:
         """Step 4 of the method: every outcome counts, except those of tasks that broke."""
         judged = [outcome for outcome in outcomes if outcome.fate not in (v1.FATE_ERROR, v1.FATE_SKIPPED)]
-        calls = Counter(tool for outcome in judged for tool in outcome.calls)
-        return cls(judged, calls, list(dict.fromkeys(fact for outcome in judged for fact in outcome.facts)))
+        facts = list(dict.fromkeys(fact for outcome in judged for fact in outcome.facts))
+        if not settings.practice.history:
+            return cls([], Counter(), facts, has_history=False)
+        if not settings.gate.tell_proposer:
+            judged = [v1.Outcome(task=each.task, calls=each.calls, fate=v1.FATE_UNJUDGED) for each in judged]
+        return cls(judged, Counter(tool for outcome in judged for tool in outcome.calls), facts)
 
     def practice(self, planned: Sequence[v1.Task]) -> dict[str, float]:
         """How much each tool has had."""

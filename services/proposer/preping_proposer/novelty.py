@@ -11,7 +11,7 @@ from preping.text import particulars, vocabulary, words
 _SAME_SHAPE = 0.9
 
 
-def is_repeat(task: v1.Task, earlier: Sequence[v1.Outcome]) -> bool:
+def is_repeat(task: v1.Task, earlier: Sequence[v1.Outcome], *, only_verbatim: bool = False) -> bool:
     wording, shape = _forms(task.instruction)
     tools = set(task.tools)
     for outcome in earlier:
@@ -19,7 +19,7 @@ def is_repeat(task: v1.Task, earlier: Sequence[v1.Outcome]) -> bool:
         if wording == other_wording:
             return True
         # An impossible task with a real entity in place of the missing one is worth another try.
-        comparable = outcome.fate not in (v1.FATE_INFEASIBLE, v1.FATE_UNPROVEN)
+        comparable = not only_verbatim and outcome.fate not in (v1.FATE_INFEASIBLE, v1.FATE_UNPROVEN)
         alike = tools == set(outcome.task.tools) and Indel.normalized_similarity(shape, other_shape) >= _SAME_SHAPE
         if comparable and (shape == other_shape or alike):
             return True

@@ -1,21 +1,25 @@
 """The proposer as a service."""
 
+import asyncio
 from collections.abc import Mapping
 
 import grpc
 
-from preping import keys, spending, v1
+from preping import keys, v1
 from preping.config.run import MAX_TASKS
 from preping.errors import ConfigError, InvalidRequestError
 from preping.runtime.bus import Topic
+from preping.runtime.chores import every
 from preping.runtime.host import Service
 from preping.runtime.inbox import Handler
 from preping.runtime.job import Job
 from preping.runtime.worker import Worker
 from preping_proposer.memory import Memory
-from preping_proposer.propose import propose
+from preping_proposer.planning import plan_practice, plan_trial
+from preping_proposer.propose import Brief, propose
 from preping_proposer.summarize import summarize
-from preping_proposer.sweep import dispatch, sweep_forever
+from preping_proposer.sweep import SWEEP_SECONDS, Sweep, dispatch
+from preping_proposer.triggers import attend
 
 
 class Proposer(Service, v1.ProposerServiceServicer):
@@ -23,6 +27,7 @@ class Proposer(Service, v1.ProposerServiceServicer):
     apis = ("ProposerService",)
 
     def __init__(self, worker: Worker, only_runs: set[str] | None = None) -> None:
+        """A command that shares its store with other builds names its own runs, and attends to no triggers."""
         self._worker, self._only_runs = worker, only_runs
 
     def register(self, server: grpc.aio.Server) -> None:
@@ -32,17 +37,19 @@ class Proposer(Service, v1.ProposerServiceServicer):
         return {Topic.TRIGGERS: self._on_trigger, Topic.VERDICTS: self._on_verdict}
 
     async def background(self) -> None:
-        await sweep_forever(self._worker, self._only_runs)
+        sweep = every(SWEEP_SECONDS, Sweep(self._worker, self._only_runs).sweep)
+        await (asyncio.gather(sweep, attend(self._worker)) if self._only_runs is None else sweep)
 
     async def Propose(self, request: v1.ProposeRequest, context: object) -> v1.ProposeResponse:
         if not 1 <= request.count <= MAX_TASKS:
             raise InvalidRequestError(f"count must be between 1 and {MAX_TASKS}.")
-        config, models = self._worker.catalog[request.name], self._worker.models(request.name)
+        models = self._worker.models(config := await self._worker.config(request.name))
         toolset = (await self._worker.solver.ListTools(v1.ListToolsRequest(name=request.name))).toolset
         if not toolset.tools:
             raise ConfigError(f"None of the tools of {request.name} may be used. ListTools says why.")
-        memory = Memory.of(request.history)
-        proposal = await propose(models, v1.Survey(toolset=toolset), memory, request.count, config.environment.notes)
+        memory = Memory.of(request.history, config)
+        brief = Brief(v1.Survey(toolset=toolset), memory, config.environment.notes, config.practice.focus)
+        proposal = await propose(models, brief, request.count)
         return v1.ProposeResponse(proposal=proposal, usage=models.meter.totals.usage)
 
     async def _on_trigger(self, key: v1.Key) -> None:
@@ -61,7 +68,7 @@ class Proposer(Service, v1.ProposerServiceServicer):
                 await self._worker.store.records.EndRun(v1.EndRunRequest(run_id=run_id))
             elif key.stage == v1.STAGE_SNAPSHOT and await self._worker.once(key, self._snapshot):
                 await self._dispatch(run_id)
-            elif key.stage != v1.STAGE_PROPOSE or not await self._worker.once(key, self._propose):
+            elif key.stage not in (v1.STAGE_PROPOSE, v1.STAGE_TRIAL) or not await self._worker.once(key, self._propose):
                 return
 
     async def _dispatch(self, run_id: str) -> None:
@@ -69,18 +76,17 @@ class Proposer(Service, v1.ProposerServiceServicer):
             await dispatch(self._worker, key)
 
     async def _propose(self, job: Job) -> v1.Record:
-        progress = (await self._worker.store.runs.GetRun(v1.GetRunRequest(run=job.run.id))).progress
-        memory = Memory.of([outcome for iteration in progress.iterations for outcome in iteration.outcomes])
-        count = spending.affordable_tasks(job.run.totals, job.settings.practice)
-        return v1.Record(
-            proposal=await propose(job.models, await job.survey(), memory, count, job.config.environment.notes)
-        )
+        plan = plan_trial if job.key.stage == v1.STAGE_TRIAL else plan_practice
+        return v1.Record(proposal=await plan(self._worker.store, job))
 
     async def _snapshot(self, job: Job) -> v1.Record:
         return v1.Record(snapshot=await job.draft())
 
     async def _summarize(self, job: Job) -> v1.Record:
-        if job.models["summarizer"].small and job.key.iteration == job.settings.practice.iterations:
-            return v1.Record(summary=v1.Summary())  # No proposal is left to read it, and a small model is slow.
+        practice = job.settings.practice
+        # No proposal is left to read it, and a small model is slow.
+        unread = job.models["summarizer"].small and job.key.iteration == practice.iterations
+        if unread or job.run.submitted or not practice.facts:
+            return v1.Record(summary=v1.Summary())
         trajectory = (await job.result_of(v1.STAGE_SOLVE)).trajectory
         return v1.Record(summary=await summarize(job.models, trajectory, await job.survey()))

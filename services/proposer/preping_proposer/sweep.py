@@ -1,18 +1,12 @@
 """Republishes work that nobody holds. This is what makes a lost message or a dead replica harmless."""
 
-import asyncio
 from collections import Counter
 
-import structlog
-
 from preping import v1
-from preping.errors import UnavailableError
 from preping.runtime.bus import Topic
 from preping.runtime.worker import Worker
 
-log = structlog.get_logger()
-
-SECONDS = 2.5
+SWEEP_SECONDS = 2.5
 
 # Work that stays unclaimed is most likely queued, so it is repeated less and less often.
 _REPEAT_ON_SWEEPS = (1, 2, 4)
@@ -32,21 +26,27 @@ async def dispatch(worker: Worker, key: v1.Key) -> None:
     await worker.publish(_TOPICS.get(key.stage, Topic.TRIGGERS), key)
 
 
-async def sweep_forever(worker: Worker, only: set[str] | None) -> None:
-    """`only` limits it to some runs, for a process that shares its store with other builds."""
-    sightings: Counter[bytes] = Counter()
-    while True:
-        await asyncio.sleep(SECONDS)
-        try:
-            runs = await _active_runs(worker) if only is None else list(only)
-            waiting = {key.SerializeToString(): key for run_id in runs for key in await worker.unclaimed(run_id)}
-            sightings = Counter({name: sightings[name] + 1 for name in waiting})
-            for name, key in waiting.items():
-                if sightings[name] in _REPEAT_ON_SWEEPS or sightings[name] % _THEN_EVERY == 0:
-                    await dispatch(worker, key)
-        except UnavailableError as error:
-            log.warning("sweep skipped", cause=str(error))
+class Sweep:
+    def __init__(self, worker: Worker, only: set[str] | None) -> None:
+        self._worker, self._only = worker, only
+        self._sightings: Counter[bytes] = Counter()
 
+    async def sweep(self) -> None:
+        waiting = {
+            key.SerializeToString(): key for run in await self._runs() for key in await self._worker.unclaimed(run)
+        }
+        self._sightings = Counter({name: self._sightings[name] + 1 for name in waiting})
+        for name, key in waiting.items():
+            if self._sightings[name] in _REPEAT_ON_SWEEPS or self._sightings[name] % _THEN_EVERY == 0:
+                await dispatch(self._worker, key)
 
-async def _active_runs(worker: Worker) -> list[str]:
-    return [run.id async for run in worker.store.all_runs(v1.ListRunsRequest(active=True))]
+    async def _runs(self) -> list[str]:
+        if self._only is not None:
+            return list(self._only)
+        active = self._worker.store.all_runs(v1.ListRunsRequest(active=True))
+        # Another process may share a local store, and be building an environment that this one does not know.
+        return [
+            run.id
+            async for run in active
+            if run.name in self._worker.catalog or self._worker.catalog.rules.triggers.rules
+        ]

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from preping import v1
 from preping.config.file import Config
+from preping.episodes import MAX_RESULT_CHARACTERS
 from preping.errors import ConfigError, TaskError
 from preping.text import clip, to_json
-from preping_solver.environments import Connection, mcp_server
+from preping_solver.environments import Connection, hooks, sources
+from preping_solver.environments.manual import read_manual
 from preping_solver.environments.workspace import fresh_workspace
 from preping_solver.masking import Mask
 from preping_solver.permissions import permit
-
-MAX_RESULT_CHARACTERS = 10_000
 
 
 @dataclass
@@ -39,25 +39,38 @@ class Episode:
         if self.before_write and not tool.read_only:
             await self.before_write()
         step.arguments_json = self.mask.hide(to_json(arguments))
-        result = await self.connection.call(name, self.mask.reveal_paths(json.loads(step.arguments_json)))
-        step.result, step.failed = clip(self.mask.hide(result.text), MAX_RESULT_CHARACTERS), result.failed
+        result = await self.connection.call(name, self.mask.reveal(json.loads(step.arguments_json)))
+        step.result, step.failed = clip(self.mask.hide_result(result.text), MAX_RESULT_CHARACTERS), result.failed
         return step
 
 
 @asynccontextmanager
-async def open_episode(config: Config) -> AsyncIterator[Episode]:
-    environment = config.environment
-    mask = Mask(environment)
+async def open_episode(config: Config, *, only_to_list: bool = False) -> AsyncIterator[Episode]:
+    environment, servers = config.environment, sources.sources_of(config)
+    mask, seconds = Mask(environment, servers), environment.timeout
     try:
         async with fresh_workspace(config) as workspace:
-            mask = Mask(environment, workspace.scratch)
-            async with mcp_server.connect(environment.mcp, workspace, environment.timeout) as connection:
-                tools = await connection.list_tools()
-                for tool in tools:
-                    tool.description, tool.parameters_json = map(mask.hide, (tool.description, tool.parameters_json))
-                yield Episode(connection, permit(tools, environment), mask, environment.notes)
+            mask.cover(workspace)
+            if environment.setup:
+                await hooks.set_up(environment.setup, workspace, seconds)
+            # A look at the tools takes no turn, so it must not wipe a sandbox that others are using.
+            if environment.reset and not (only_to_list and environment.shares_its_reset):
+                await hooks.reset(environment.reset, workspace, seconds)
+            async with sources.connect(servers, workspace, seconds) as connection:
+                toolset = permit(await connection.list_tools(), environment)
+                for tool in toolset.tools:
+                    tool.description, tool.parameters_json = (
+                        mask.hide_all(tool.description),
+                        mask.hide(tool.parameters_json),
+                    )
+                toolset.resets, toolset.hosts[:] = (
+                    sources.resets(environment, servers),
+                    map(mask.hide, sources.hosts_of(servers)),
+                )
+                toolset.manual = mask.hide_all(read_manual(environment.docs, workspace))
+                yield Episode(connection, toolset, mask, environment.notes)
     except (ConfigError, TaskError) as error:
-        raise type(error)(mask.hide(str(error))) from None
+        raise type(error)(mask.hide_all(str(error))) from None
 
 
 def _refused(step: v1.Step, reason: str) -> v1.Step:

@@ -1,39 +1,77 @@
-"""Keeps secrets and scratch paths inside the solver."""
+"""Keeps secrets, credentials and scratch paths inside the solver."""
 
 import json
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+from preping import credentials
 from preping.config import secrets
 from preping.config.environment import WORKDIR, EnvironmentConfig
+from preping.text import leaves, map_strings
+from preping_solver.environments.sources import Sources
+from preping_solver.environments.workspace import Workspace
 
 # Masking a value such as "1" or "dev" would garble every result.
 _MIN_SECRET_LENGTH = 6
+_MAX_CREDENTIALS = 200
 
 
 class Mask:
-    def __init__(self, environment: EnvironmentConfig, scratch: Path | None = None) -> None:
-        self._scratch = scratch
-        self._names = {
-            spelling: f"<secret {reference[2:-1]}>"
-            for reference, value in secrets.referenced(environment.model_dump_json(exclude={"notes"})).items()
+    def __init__(self, environment: EnvironmentConfig, sources: Sources) -> None:
+        settings = [
+            environment.model_dump(exclude={"notes"}),
+            *(each.model_dump(exclude={"notes"}) for each in sources.values()),
+        ]
+        self._stand_ins = {
+            spelling: f"<secret {name}>"
+            for name, value in _secrets_in(settings)
             for spelling in (value, json.dumps(value)[1:-1], quote(value, safe=""))
             if len(value) >= _MIN_SECRET_LENGTH
         }
-        if scratch:
-            self._names |= {str(scratch): WORKDIR, scratch.name: "workdir"}
+        # Secrets are never put back: a model could send them anywhere.
+        self._originals: dict[str, str] = {}
+        self._credentials = 0
+
+    def cover(self, workspace: Workspace) -> None:
+        self._stand_in(str(workspace.scratch), WORKDIR)
+        self._stand_in(workspace.episode, "<episode>")
+        self._stand_ins[workspace.scratch.name] = "workdir"
 
     def hide(self, text: str) -> str:
-        for value in sorted(self._names, key=len, reverse=True):
-            text = text.replace(value, self._names[value])
+        for value in sorted(self._stand_ins, key=len, reverse=True):
+            text = text.replace(value, self._stand_ins[value])
         # Protobuf refuses the lone surrogates that JSON can spell.
         return text.encode(errors="replace").decode()
 
-    def reveal_paths(self, value: Any) -> Any:
-        """Secrets are never put back: a model could send them anywhere."""
-        if isinstance(value, dict):
-            return {key: self.reveal_paths(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.reveal_paths(item) for item in value]
-        return value.replace(WORKDIR, str(self._scratch)) if self._scratch and isinstance(value, str) else value
+    def hide_all(self, text: str) -> str:
+        """Credentials too, for good."""
+        return credentials.hide(self.hide(text))
+
+    def hide_result(self, text: str) -> str:
+        """A credential that a tool hands out gets a stand-in that later calls can use, so a log-in still works."""
+        text = self.hide(text)
+        for value in credentials.find(text)[: _MAX_CREDENTIALS - self._credentials]:
+            self._credentials += 1
+            self._stand_in(value, f"<credential-{self._credentials}>")
+        return self.hide_all(text)
+
+    def reveal(self, arguments: Any) -> Any:
+        def restore(_: str, text: str) -> str:
+            for stand_in, original in self._originals.items():
+                text = text.replace(stand_in, original)
+            return text
+
+        return map_strings(arguments, restore)
+
+    def _stand_in(self, value: str, stand_in: str) -> None:
+        self._stand_ins[value], self._originals[stand_in] = stand_in, value
+
+
+def _secrets_in(settings: Any) -> Iterator[tuple[str, str]]:
+    """What comes from a variable, and what is written out under a name such as API_KEY."""
+    for name, value in leaves(settings):
+        if isinstance(value, str) and "${" in value:
+            yield from secrets.referenced(value).items()
+        elif isinstance(value, str) and credentials.SECRET_NAME.search(name):
+            yield name, value.removeprefix("Bearer ").removeprefix("Basic ")

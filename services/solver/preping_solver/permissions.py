@@ -7,16 +7,20 @@ from fnmatch import fnmatchcase
 from preping import v1
 from preping.config.environment import EnvironmentConfig
 from preping.errors import ConfigError
+from preping_solver.schemas import takes_an_object
 
 _DENIED = "it is in environment.deny"
+_NO_OBJECT = "its schema does not describe named arguments"
 _MAY_WRITE = "it is not marked read-only; let it in with --allow TOOL, or with --sandbox if the data is disposable"
 
 
 def permit(tools: Sequence[v1.Tool], environment: EnvironmentConfig) -> v1.Toolset:
-    toolset = v1.Toolset(resets=environment.starts_afresh)
+    toolset = v1.Toolset()
     for tool in tools:
         if _matches(tool.name, environment.deny):
             toolset.withheld.add(name=tool.name, reason=_DENIED)
+        elif not takes_an_object(tool):
+            toolset.withheld.add(name=tool.name, reason=_NO_OBJECT)
         elif tool.read_only or environment.sandbox or _matches(tool.name, environment.allow):
             toolset.tools.append(tool)
         else:
@@ -37,7 +41,7 @@ def check_names(toolset: v1.Toolset, environment: EnvironmentConfig) -> None:
 
 def require_tools(toolset: v1.Toolset) -> None:
     if not toolset.withheld and not toolset.tools:
-        raise ConfigError("The server lists no tools, so there is nothing to practise. Check environment.mcp.")
+        raise ConfigError("The server lists no tools, so there is nothing to practise. Check the environment.")
     if not toolset.tools:
         first = toolset.withheld[0]
         raise ConfigError(f"None of the {len(toolset.withheld)} tools may be used. Take {first.name}: {first.reason}.")

@@ -17,10 +17,20 @@ def object_schema(tool: v1.Tool) -> Schema:
     schema: Schema = _Inliner(root).inline(root, ())
     properties, required = dict(schema.get("properties", {})), list(schema.get("required", []))
     for keyword in _ALTERNATIVES:
-        for option in schema.pop(keyword, []):
+        for option in (each for each in schema.pop(keyword, []) if isinstance(each, dict)):
             properties = option.get("properties", {}) | properties
             required += option.get("required", []) if keyword == "allOf" else []
     return schema | {"type": "object", "properties": properties, "required": list(dict.fromkeys(required))}
+
+
+def takes_an_object(tool: v1.Tool) -> bool:
+    schema = schema_of(tool)
+    options = schema.get("anyOf") or schema.get("oneOf") or [{}]
+    return _may_be_object(schema) and any(map(_may_be_object, options))
+
+
+def _may_be_object(schema: Any) -> bool:
+    return not isinstance(schema, dict) or "object" in (schema.get("type") or "object")
 
 
 class _Inliner:

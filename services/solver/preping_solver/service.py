@@ -1,25 +1,22 @@
 """The solver as a service."""
 
-import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Mapping
 
 import grpc
 
-from preping import keys, v1
-from preping.config.file import Config
+from preping import episodes, keys, v1
 from preping.errors import InvalidRequestError, TaskError
 from preping.runtime.bus import Topic
 from preping.runtime.host import Service
 from preping.runtime.inbox import Handler
 from preping.runtime.job import Job
 from preping.runtime.worker import Worker
-from preping_solver.episode import Episode, open_episode
+from preping_solver.episode import open_episode
 from preping_solver.permissions import check_names, require_tools
 from preping_solver.replay import replay
 from preping_solver.solve import solve
 from preping_solver.survey import survey
+from preping_solver.turns import Turns, has_lasting_writes
 
 _MAX_REPLAY_STEPS = 200
 
@@ -30,8 +27,7 @@ class Solver(Service, v1.SolverServiceServicer):
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self._writers: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._slots: dict[str, asyncio.Semaphore] = {}
+        self._turns = Turns(worker)
 
     def register(self, server: grpc.aio.Server) -> None:
         v1.add_SolverServiceServicer_to_server(self, server)
@@ -40,16 +36,19 @@ class Solver(Service, v1.SolverServiceServicer):
         return {Topic.TASKS: self._on_task}
 
     async def ListTools(self, request: v1.ListToolsRequest, context: object) -> v1.ListToolsResponse:
-        config = self._worker.catalog[request.name]
-        async with open_episode(config) as episode:
+        config = await self._worker.config(request.name)
+        async with open_episode(config, only_to_list=True) as episode:
             check_names(episode.toolset, config.environment)
             return v1.ListToolsResponse(toolset=episode.toolset)
 
     async def Solve(self, request: v1.SolveRequest, context: object) -> v1.SolveResponse:
         if not request.task.instruction.strip():
             raise InvalidRequestError("The task has no instruction.")
-        config, models = self._worker.catalog[request.name], self._worker.models(request.name, request.task.id)
-        async with self._practice(config) as episode:
+        models = self._worker.models(config := await self._worker.config(request.name), request.task.id)
+        async with (
+            self._turns.model_slots(config),
+            self._turns.episode(config, "", lasting=has_lasting_writes(config)) as episode,
+        ):
             max_steps = config.run_settings().practice.max_steps
             trajectory = await solve(models, episode, request.task, request.playbook, max_steps)
             checks = [await episode.call(check.tool, check.arguments_json) for check in request.checks]
@@ -58,7 +57,8 @@ class Solver(Service, v1.SolverServiceServicer):
     async def Replay(self, request: v1.ReplayRequest, context: object) -> v1.ReplayResponse:
         if len(request.steps) > _MAX_REPLAY_STEPS:
             raise InvalidRequestError(f"A replay takes at most {_MAX_REPLAY_STEPS} steps.")
-        async with open_episode(self._worker.catalog[request.name]) as episode:
+        config = await self._worker.config(request.name)
+        async with self._turns.episode(config, request.run_id, lasting=False) as episode:
             return v1.ReplayResponse(steps=await replay(episode, request.steps))
 
     async def _on_task(self, key: v1.Key) -> None:
@@ -70,41 +70,31 @@ class Solver(Service, v1.SolverServiceServicer):
             await self._worker.publish(Topic.TRAJECTORIES, key)
 
     async def _survey(self, job: Job) -> v1.Record:
-        async with open_episode(job.config) as episode:
+        async with self._turns.episode(job.config, job.run.id, lasting=False) as episode:
             check_names(episode.toolset, job.config.environment)
             require_tools(episode.toolset)
-            models = job.models.about(f"{job.run.id}-survey")
-            steps = await survey(models, episode) if job.settings.practice.survey else []
-            return v1.Record(survey=v1.Survey(toolset=episode.toolset, steps=steps))
+            looks = job.settings.practice.survey and not job.run.submitted
+            steps = await survey(job.models.about(f"{job.run.id}-survey"), episode) if looks else []
+            submitted = [episodes.masked(each, episode.mask.hide) for each in job.submitted]
+            return v1.Record(survey=v1.Survey(toolset=episode.toolset, steps=steps, submitted=submitted))
 
     async def _solve(self, job: Job) -> v1.Record:
         if job.lease.wrote:
             raise TaskError("The episode was interrupted after a write, and this environment does not reset.")
-        playbook, seen = await job.snapshot(), await job.survey()
-        async with self._practice(job.config, job, seen.toolset) as episode:
-            max_steps = job.settings.practice.max_steps
-            return v1.Record(
-                trajectory=await solve(job.models, episode, job.outcome.task, playbook, max_steps, seen.steps)
-            )
-
-    @asynccontextmanager
-    async def _practice(
-        self, config: Config, job: Job | None = None, toolset: v1.Toolset | None = None
-    ) -> AsyncIterator[Episode]:
-        """Episodes whose writes would last take turns."""
-        environment = config.environment
-        if toolset:
-            may_write = not all(tool.read_only for tool in toolset.tools)
-        else:
-            may_write = environment.sandbox or bool(environment.allow)
-        lasting = may_write and not environment.starts_afresh
-        # More episodes than the model serves at once would only be idle processes.
-        slots = self._slots.setdefault(config.name, asyncio.Semaphore(config.model.for_role("solver").concurrency))
-        async with AsyncExitStack() as stack:
-            if lasting:
-                await stack.enter_async_context(self._writers[config.name])
-            if lasting and job:
-                await stack.enter_async_context(self._worker.exclusively(keys.environment(job.run.id)))
-            async with slots, open_episode(config) as episode:
-                episode.before_write = job.note_write if lasting and job else None
-                yield episode
+        if job.settings.practice.mode == "docs":
+            return v1.Record(trajectory=v1.Trajectory())
+        in_trial = job.key.iteration == job.run.trial.iteration
+        for_live = in_trial and job.key.task % 2 == 1
+        playbook = await (
+            self._worker.store.playbook(job.run.name, job.run.trial.against) if for_live else job.snapshot()
+        )
+        seen = await job.survey()
+        lasting = has_lasting_writes(job.config, seen.toolset)
+        async with (
+            self._turns.model_slots(job.config),
+            self._turns.episode(job.config, job.run.id, lasting=lasting) as episode,
+        ):
+            episode.before_write = job.note_write if lasting else None
+            task, max_steps = job.outcome.task, job.settings.practice.max_steps
+            trajectory = await solve(job.models, episode, task, playbook, max_steps, None if in_trial else seen)
+        return v1.Record(trajectory=trajectory)

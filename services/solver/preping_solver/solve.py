@@ -17,26 +17,31 @@ PROMPTS = Prompts("preping_solver")
 
 
 async def solve(
-    models: Models, episode: Episode, task: v1.Task, playbook: v1.Playbook, max_steps: int, seen: Sequence[v1.Step] = ()
+    models: Models,
+    episode: Episode,
+    task: v1.Task,
+    playbook: v1.Playbook,
+    max_steps: int,
+    survey: v1.Survey | None = None,
 ) -> v1.Trajectory:
-    """`seen` is the run's survey."""
-    dialogue = _open_dialogue(models, episode, task, playbook, seen)
+    """Only practice comes with a survey, and only practice is coached."""
+    dialogue = _open_dialogue(models, episode, task, playbook, survey)
     steps: list[v1.Step] = []
     while len(steps) < max_steps:
         move = await dialogue.next_move(steps)
         if isinstance(move, str):
-            return v1.Trajectory(steps=steps, answer=episode.mask.hide(move))
+            return v1.Trajectory(steps=steps, answer=episode.mask.hide_all(move))
         steps += [await episode.call(call.tool, call.arguments_json) for call in move[: max_steps - len(steps)]]
     return v1.Trajectory(steps=steps)
 
 
 def _open_dialogue(
-    models: Models, episode: Episode, task: v1.Task, playbook: v1.Playbook, seen: Sequence[v1.Step]
+    models: Models, episode: Episode, task: v1.Task, playbook: v1.Playbook, survey: v1.Survey | None
 ) -> Dialogue:
     model = models["solver"]
     # A native tool costs its whole JSON Schema, about twice its rendered line.
     docs_budget = int(model.context * DOCS_SHARE) // (2 if model.native_tools else 1)
-    tools = group_around(task.tools, episode.toolset.tools, docs_budget, brief=model.small)
+    tools = group_around(task.tools, episode.toolset.tools, docs_budget, brief=model.small, about=task.instruction)
     briefing = brief(playbook, task, model)
 
     def prompt(steps: Sequence[v1.Step]) -> Prompt:
@@ -46,6 +51,7 @@ def _open_dialogue(
             native=model.native_tools,
             tools=tools,
             notes=episode.notes,
+            manual=episode.toolset.manual,
             playbook=briefing,
             task=task,
             steps=steps,
@@ -53,4 +59,4 @@ def _open_dialogue(
 
     if model.native_tools:
         return NativeDialogue(models, prompt([]), tools)
-    return ActionDialogue(models, prompt, tools, Coach.of(task, tools, seen) if model.small else None)
+    return ActionDialogue(models, prompt, tools, Coach.of(task, tools, survey) if survey and model.small else None)

@@ -32,7 +32,7 @@ class Validator(Service, v1.ValidatorServiceServicer):
         if not request.task.instruction.strip():
             raise InvalidRequestError("The task has no instruction.")
         check_steps(request.trajectory.steps)
-        config, models = self._worker.catalog[request.name], self._worker.models(request.name, request.task.id)
+        models = self._worker.models(config := await self._worker.config(request.name), request.task.id)
         verdict = await validate(models, request.task, request.trajectory, config.environment.notes)
         fate, _ = gate.judge(config.gate.policy(), request.trajectory, verdict)
         usage = models.meter.totals.usage

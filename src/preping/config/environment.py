@@ -10,23 +10,30 @@ from preping.config.base import Block
 
 # What models see in place of an episode's scratch folder.
 WORKDIR = "<workdir>"
+EPISODE = "{episode}"
+SOURCE_KEYS = ("mcp", "openapi", "python", "plugin", "servers", "mcp_servers")
 
 Command = Annotated[list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)]
 Patterns = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
-class McpServer(Block):
-    command: Command = []
+class Process(Block):
     env: dict[str, str] = {}
-    url: str = ""
-    headers: dict[str, str] = {}
 
-    @field_validator("env", "headers", mode="before")
+    @field_validator("env", "headers", mode="before", check_fields=False)
     @classmethod
     def _spell_out_booleans(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
         return {name: str(value).lower() if isinstance(value, bool) else value for name, value in values.items()}
+
+
+class Endpoint(Process):
+    """A command or a URL."""
+
+    command: Command = []
+    url: str = ""
+    headers: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _check_transport(self) -> Self:
@@ -39,10 +46,58 @@ class McpServer(Block):
         return self
 
 
-class EnvironmentConfig(Block):
-    mcp: McpServer
+class McpServer(Endpoint):
+    cwd: str = ""
+    sse: bool = False
+    within: Patterns = []
+
+
+class OpenApi(Block):
+    spec: str
+    base_url: str = ""
+    headers: dict[str, str] = {}
+    query: dict[str, str] = {}
+
+
+class PythonFunctions(Process):
+    module: str
+    read_only: Patterns = []
+
+
+class Plugin(Block):
+    kind: str
+    options: dict[str, Any] = {}
+
+
+class ToolSource(Block):
+    """One of its keys."""
+
+    mcp: McpServer | None = None
+    openapi: OpenApi | None = None
+    python: PythonFunctions | None = None
+    plugin: Plugin | None = None
+
+    @model_validator(mode="after")
+    def _check_one_kind(self) -> Self:
+        keys = [key for key in SOURCE_KEYS if key in type(self).model_fields]
+        if sum(bool(getattr(self, key)) for key in keys) != 1:
+            raise ValueError(f"give exactly one of {', '.join(keys)}")
+        return self
+
+    @property
+    def is_process(self) -> bool:
+        """Whether each episode starts its own."""
+        return bool(self.python or (self.mcp and self.mcp.command))
+
+
+class EnvironmentConfig(ToolSource):
+    servers: dict[str, ToolSource] = {}
+    mcp_servers: Path | None = None
+    only: Patterns = []
+    docs: Patterns = []
     fixture: Path | None = None
     setup: Command = []
+    reset: Endpoint | None = None
     sandbox: bool = False
     resets: bool | None = None
     allow: Patterns = []
@@ -56,9 +111,11 @@ class EnvironmentConfig(Block):
         return notes.replace("{scratch}", WORKDIR).strip()
 
     @model_validator(mode="after")
-    def _check_scratch(self) -> Self:
-        if self.uses_scratch and self.mcp.url:
-            raise ValueError("fixture and setup need mcp.command: a remote server cannot see a local folder")
+    def _check_resetting(self) -> Self:
+        if self.uses_scratch and (self.openapi or (self.mcp and self.mcp.url)):
+            raise ValueError("fixture and setup need a local server: a remote one cannot see a local folder")
+        if self.reset and not self.sandbox:
+            raise ValueError("reset wipes the data, so it needs sandbox: true")
         return self
 
     @property
@@ -66,6 +123,6 @@ class EnvironmentConfig(Block):
         return bool(self.fixture or self.setup)
 
     @property
-    def starts_afresh(self) -> bool:
-        """Whether every episode finds the same state, whatever the others wrote."""
-        return self.sandbox and (bool(self.mcp.command) if self.resets is None else self.resets)
+    def shares_its_reset(self) -> bool:
+        """Whether the reset hook wipes the one sandbox that every episode uses."""
+        return self.reset is not None and EPISODE not in self.reset.model_dump_json()

@@ -12,11 +12,15 @@ from ruamel.yaml.error import YAMLError
 from preping.config.base import merge
 from preping.config.environment import EnvironmentConfig
 from preping.config.model import ModelConfig
+from preping.config.operation import Limits, Online, Review, Watch
 from preping.config.run import RunSettings
 from preping.errors import ConfigError
+from preping.files import read_text
 
+DEFAULT_FILE = "preping.yaml"
 MAX_FILE_BYTES = 1_000_000
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+NAME_RULE = "use up to 64 letters, digits, dots, hyphens and underscores, and no mark first"
 
 _EMBEDDED_BUDGET = {"practice": {"iterations": 2, "tasks": 4, "max_steps": 6}}
 
@@ -25,13 +29,17 @@ class Config(RunSettings):
     name: str
     environment: EnvironmentConfig
     model: ModelConfig = ModelConfig()
+    review: Review = "auto"
+    limits: Limits = Limits()
+    watch: Watch = Watch()
+    online: Online = Online()
     config_dir: Path
 
     @field_validator("name")
     @classmethod
     def _check_name(cls, name: str) -> str:
         if not NAME.fullmatch(name):
-            raise ValueError("use up to 64 letters, digits, dots, hyphens and underscores, and no mark first")
+            raise ValueError(NAME_RULE)
         return name
 
     @field_validator("model")
@@ -42,29 +50,25 @@ class Config(RunSettings):
     def run_settings(self, overrides: Mapping[str, Any] | None = None) -> RunSettings:
         own = self.model_dump(include=set(RunSettings.model_fields), exclude_unset=True)
         defaults = _EMBEDDED_BUDGET if self.model.embedded else {}
-        return RunSettings.parse(merge(merge(defaults, own), overrides or {}), "settings")
+        return self.limits.cap(RunSettings.parse(merge(merge(defaults, own), overrides or {}), "settings"))
 
 
 def load(path: Path | None, overrides: Mapping[str, Any] | None = None) -> Config:
     folder = path.absolute().parent if path else Path.cwd()
     defaults = {"name": slug(folder.name), "config_dir": folder}
     values = merge(defaults | (read_yaml(path) if path else {}), overrides or {})
+    values.pop("triggers", None)  # They concern `serve`, and not this environment.
     return Config.parse(values, str(path or "options"))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ConfigError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-        values = parse_yaml(path.read_bytes(), str(path))
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    values = parse_yaml(read_text(path, MAX_FILE_BYTES), str(path))
     if not isinstance(values, dict):
         raise ConfigError(f"{path} must hold keys and values, such as 'environment:'.")
     return values
 
 
-def parse_yaml(text: bytes | str, source: str) -> Any:
+def parse_yaml(text: str, source: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:

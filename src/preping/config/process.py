@@ -1,12 +1,16 @@
-"""PREPING_* variables: where a process finds the other parts."""
+"""PREPING_* variables: where a process finds the other parts, and how it proves itself to them."""
 
 from pathlib import Path
+from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError
+from pydantic import Field, FilePath, NonNegativeFloat, PositiveInt, StringConstraints, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from preping.errors import ConfigError
+
+# A secret read from a file often ends in a newline.
+Secret = Annotated[str, StringConstraints(strip_whitespace=True), Field(repr=False)]
 
 
 class ProcessSettings(BaseSettings):
@@ -14,7 +18,38 @@ class ProcessSettings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: user_data_path("preping"))
     server: str = ""
-    token: str = Field("", repr=False)
+    solver: str = ""
+    token: Secret = ""
+    tls: bool = False
+    tls_ca: FilePath | None = None
+
+    agent_token: Secret = ""
+    feedback_token: Secret = ""
+    operator_token: Secret = ""
+    service_token: Secret = ""
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    concurrency: PositiveInt = 64
+    drain_seconds: NonNegativeFloat = 120
+
+    kafka: str = ""
+    kafka_prefix: str = Field("preping.", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    kafka_partitions: PositiveInt = 12
+    kafka_replication: int = -1
+    kafka_fetch_wait_ms: PositiveInt = 100
+    kafka_tls: bool = False
+    kafka_ca: FilePath | None = None
+    kafka_cert: FilePath | None = None
+    kafka_key: FilePath | None = None
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    kafka_username: str = ""
+    kafka_password: Secret = ""
+
+    redis: Secret = ""
+    redis_password: Secret = ""
+    redis_ca: FilePath | None = None
+    redis_prefix: str = Field("preping:", pattern=r"^[\w.:-]+$")
+    retention_days: NonNegativeFloat = 30
 
 
 def from_environment() -> ProcessSettings:

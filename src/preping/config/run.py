@@ -1,6 +1,6 @@
 """The keys that are fixed when a run starts. They are the only ones that may travel in a request."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.struct_pb2 import Struct
@@ -25,6 +25,13 @@ class PracticeSettings(Block):
     max_steps: int = Field(50, ge=1, le=200)
     max_cost: PositiveFloat | None = None
     max_tokens: PositiveInt | None = None
+    focus: str = Field("", max_length=4000)
+    seed_tasks: list[Annotated[str, Field(min_length=1, max_length=20_000)]] = Field([], max_length=1000)
+    stop_after_flat: PositiveInt | None = None
+    # These three are for the method's baselines and ablations.
+    mode: Literal["tasks", "docs", "random", "guided"] = "tasks"
+    history: bool = True
+    facts: bool = True
 
 
 class PlaybookSettings(Block):
@@ -34,13 +41,22 @@ class PlaybookSettings(Block):
     curation: Literal["batched", "serial"] = "batched"
     add_only: bool = False
     merge: bool = True
+    borrow_from: list[str] = Field([], max_length=50)
 
 
 class GateSettings(Block):
+    min_feasibility: int = Field(5, ge=1, le=5)
     check_quotes: bool = True
+    soft: bool = False
+    # These three are for the method's baselines and ablations.
+    enabled: bool = True
+    tell_proposer: bool = True
+    tell_curator: bool = True
 
     def policy(self) -> v1.GatePolicy:
-        return v1.GatePolicy(min_feasibility=5, check_quotes=self.check_quotes)
+        return v1.GatePolicy(
+            min_feasibility=self.min_feasibility, check_quotes=self.check_quotes, off=not self.enabled, soft=self.soft
+        )
 
 
 class RunSettings(Block):
@@ -53,6 +69,14 @@ class RunSettings(Block):
     @classmethod
     def _apply_preset(cls, values: Any) -> Any:
         return merge(_PAPER, values) if isinstance(values, dict) and values.get("preset") == "paper" else values
+
+    @model_validator(mode="after")
+    def _check_mode(self) -> Self:
+        if self.practice.mode != "tasks" and self.gate.enabled:
+            raise ValueError(
+                f"practice.mode {self.practice.mode} has no tasks to judge, so it needs gate.enabled: false"
+            )
+        return self
 
     @classmethod
     def of(cls, run: v1.Run) -> Self:

@@ -5,19 +5,22 @@ import re
 
 from preping.errors import ConfigError
 
-_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 
 def resolve(text: str) -> str:
-    return _REFERENCE.sub(lambda match: _lookup(match[1]), text)
+    return _REFERENCE.sub(_lookup, text)
 
 
 def referenced(text: str) -> dict[str, str]:
-    """Each reference in the text, with its value."""
-    return {match[0]: _lookup(match[1]) for match in _REFERENCE.finditer(text)}
+    """Each variable that the text refers to and that is set, with its value."""
+    return {
+        match[1]: _lookup(match) for match in _REFERENCE.finditer(text) if match[2] is None or match[1] in os.environ
+    }
 
 
-def _lookup(name: str) -> str:
-    if name not in os.environ:
+def _lookup(reference: re.Match[str]) -> str:
+    name, default = reference[1], reference[2]
+    if name not in os.environ and default is None:
         raise ConfigError(f"The configuration uses ${{{name}}}, which is not set. Export {name}.")
-    return os.environ[name]
+    return os.environ.get(name, default).rstrip("\r\n")

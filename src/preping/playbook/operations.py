@@ -1,4 +1,4 @@
-"""Small changes to a playbook. Nothing here rewrites one."""
+"""The small changes that a run makes to a playbook. Nothing here rewrites one."""
 
 import hashlib
 from collections.abc import Iterable
@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from preping import v1
 from preping.config.run import PlaybookSettings
 from preping.playbook.render import HEADINGS
-from preping.playbook.similarity import same_lesson
-from preping.playbook.size import within
+from preping.playbook.similarity import contradicts, same_lesson
+from preping.playbook.size import is_locked, within
 
 MAX_BULLET_CHARACTERS = 1200
+TENTATIVE = "its only task scored just below the gate, and no other has confirmed it"
 
 WRITES = (v1.OPERATION_KIND_ADD, v1.OPERATION_KIND_UPDATE)
 _REWRITES = (v1.OPERATION_KIND_UPDATE, v1.OPERATION_KIND_RETIRE)
+_MAX_PENDING = 200
 
 
 def apply(
@@ -27,63 +29,54 @@ def apply(
             _apply_one(changed, operation, settings)
         elif operation.kind in WRITES + _REWRITES:
             dropped += 1
+    del changed.pending[:-_MAX_PENDING]
     return within(changed, settings.max_tokens), dropped
 
 
 def is_valid(operation: v1.Operation, playbook: v1.Playbook, settings: PlaybookSettings) -> bool:
     kind, change = operation.kind, operation.bullet
-    if kind in WRITES and not 0 < len(change.content.strip()) <= MAX_BULLET_CHARACTERS:
+    if kind in WRITES and (not fits(change.content) or is_overruled(change, playbook)):
         return False
     if kind == v1.OPERATION_KIND_ADD:
         return change.section in HEADINGS
-    if kind == v1.OPERATION_KIND_UNSPECIFIED or (settings.add_only and kind in _REWRITES):
+    if kind == v1.OPERATION_KIND_UNSPECIFIED or (target := find(playbook.bullets, change.id)) is None:
         return False
-    return find(playbook, change.id) is not None
+    return kind not in _REWRITES or not (settings.add_only or is_locked(target))
 
 
-def find(playbook: v1.Playbook, bullet_id: str) -> v1.Bullet | None:
-    return next((bullet for bullet in playbook.bullets if bullet.id == bullet_id), None)
+def fits(content: str) -> bool:
+    return 0 < len(content.strip()) <= MAX_BULLET_CHARACTERS
 
 
-def extend_unique(target: v1.Bullet, source: v1.Bullet) -> None:
+def is_overruled(bullet: v1.Bullet, playbook: v1.Playbook) -> bool:
+    """Whether a person has retired this lesson, or has settled on its opposite."""
+    return any(same_lesson(banned, bullet) for banned in playbook.banned) or any(
+        contradicts(other, bullet) for other in playbook.bullets if is_locked(other)
+    )
+
+
+def find(bullets: Iterable[v1.Bullet], bullet_id: str) -> v1.Bullet | None:
+    return next((bullet for bullet in bullets if bullet.id == bullet_id), None)
+
+
+def twin_of(bullet: v1.Bullet, bullets: Iterable[v1.Bullet]) -> v1.Bullet | None:
+    return next((other for other in bullets if same_lesson(other, bullet)), None)
+
+
+def confirm(target: v1.Bullet, source: v1.Bullet) -> None:
+    """Adds the support of a bullet that says the same."""
     target.sources[:] = list(dict.fromkeys([*target.sources, *source.sources]))
+    target.worded_by[:] = list(dict.fromkeys([*target.worded_by, *(source.worded_by or source.sources)]))
     target.tools[:] = list(dict.fromkeys([*target.tools, *source.tools]))
 
 
-def _apply_one(playbook: v1.Playbook, operation: v1.Operation, settings: PlaybookSettings) -> None:
-    change = operation.bullet
-    target = find(playbook, change.id)
-    if operation.kind == v1.OPERATION_KIND_ADD:
-        _add(playbook, change, settings)
-    elif target is None:
-        return
-    elif operation.kind == v1.OPERATION_KIND_UPDATE:
-        _update(target, change)
-    elif operation.kind == v1.OPERATION_KIND_RETIRE:
-        playbook.bullets.remove(target)
-    elif operation.kind == v1.OPERATION_KIND_TAG_HELPFUL:
-        target.helpful += 1
-    elif operation.kind == v1.OPERATION_KIND_TAG_HARMFUL:
-        target.harmful += 1
-
-
-def _add(playbook: v1.Playbook, change: v1.Bullet, settings: PlaybookSettings) -> None:
-    twin = next((bullet for bullet in playbook.bullets if settings.merge and same_lesson(bullet, change)), None)
-    if twin is None:
-        twin = playbook.bullets.add(id=_new_id(playbook, change), section=change.section)
-        _update(twin, change)
-    elif change.recipe.request and not twin.recipe.request:
-        _update(twin, change)
-    else:
-        extend_unique(twin, change)
-
-
-def _update(target: v1.Bullet, change: v1.Bullet) -> None:
+def reword(target: v1.Bullet, change: v1.Bullet, origin: v1.Origin.ValueType = v1.ORIGIN_LEARNED) -> None:
     content = change.content.strip()
     if content != target.content:
         # The harm was counted against words that are now gone.
-        target.content, target.harmful = content, 0
+        target.content, target.harmful, target.origin = content, 0, origin
         target.ClearField("recipe")
+        target.ClearField("worded_by")
     if change.HasField("recipe"):
         target.recipe.CopyFrom(change.recipe)
     target.subject = change.subject or target.subject
@@ -91,12 +84,51 @@ def _update(target: v1.Bullet, change: v1.Bullet) -> None:
         target.section = change.section
     if change.tools:
         target.ClearField("tools")
-    extend_unique(target, change)
+    confirm(target, change)
 
 
-def _new_id(playbook: v1.Playbook, change: v1.Bullet) -> str:
+def new_id(playbook: v1.Playbook, change: v1.Bullet) -> str:
     """Drawn from where the bullet came from, so that drafts which meet later do not hand out the same id."""
     digest = hashlib.sha256(repr((list(change.sources), change.content)).encode())
-    while find(playbook, bullet_id := f"b{digest.hexdigest()[:6]}"):
+    taken = {bullet.id for bullets in (playbook.bullets, playbook.pending, playbook.banned) for bullet in bullets}
+    while (bullet_id := f"b{digest.hexdigest()[:6]}") in taken:
         digest.update(b"again")
     return bullet_id
+
+
+def _apply_one(playbook: v1.Playbook, operation: v1.Operation, settings: PlaybookSettings) -> None:
+    change = operation.bullet
+    target = find(playbook.bullets, change.id)
+    if change.doubt:
+        if operation.kind in WRITES:
+            _set_aside(playbook, change, change.section or (target.section if target else v1.SECTION_STRATEGIES))
+    elif operation.kind == v1.OPERATION_KIND_ADD or target is None:
+        _add(playbook, change, settings)
+    elif operation.kind == v1.OPERATION_KIND_UPDATE:
+        reword(target, change)
+    elif operation.kind == v1.OPERATION_KIND_RETIRE:
+        playbook.bullets.remove(target)
+    else:
+        target.helpful += operation.kind == v1.OPERATION_KIND_TAG_HELPFUL
+        target.harmful += operation.kind == v1.OPERATION_KIND_TAG_HARMFUL
+
+
+def _add(playbook: v1.Playbook, change: v1.Bullet, settings: PlaybookSettings) -> None:
+    known = playbook.bullets if settings.merge else ()
+    if twin := twin_of(change, known):
+        better = change.recipe.request and not twin.recipe.request and not is_locked(twin)
+        (reword if better else confirm)(twin, change)
+    elif not settings.add_only and (opposite := next((other for other in known if contradicts(other, change)), None)):
+        reword(opposite, change)
+    else:
+        reword(added := playbook.bullets.add(id=new_id(playbook, change)), change)
+        if (waiting := twin_of(change, playbook.pending)) and waiting.doubt == TENTATIVE:
+            added.sources.extend(waiting.sources)
+            playbook.pending.remove(waiting)
+
+
+def _set_aside(playbook: v1.Playbook, change: v1.Bullet, section: v1.Section.ValueType) -> None:
+    if waiting := twin_of(change, playbook.pending):
+        confirm(waiting, change)
+    elif not twin_of(change, playbook.bullets):
+        reword(playbook.pending.add(id=new_id(playbook, change), section=section, doubt=change.doubt), change)

@@ -2,35 +2,44 @@
 
 from preping import v1
 from preping.config.run import PlaybookSettings
-from preping.playbook.operations import extend_unique, find
-from preping.playbook.similarity import same_lesson
-from preping.playbook.size import with_bullets, within
+from preping.playbook.editing import retract
+from preping.playbook.operations import confirm, find, is_overruled, twin_of
+from preping.playbook.size import is_locked, with_bullets, within
 
 
 def rebase(base: v1.Playbook, draft: v1.Playbook, live: v1.Playbook, settings: PlaybookSettings) -> v1.Playbook:
     """Where both sides rewrote a bullet, the live wording stays. What live retired stays retired."""
+    draft = with_bullets(draft, list(draft.bullets))
+    retract(draft, live.retracted)
     retired = {bullet.id for bullet in base.bullets} - {bullet.id for bullet in draft.bullets}
-    merged = with_bullets(live, [bullet for bullet in live.bullets if bullet.id not in retired])
+    merged = with_bullets(live, [bullet for bullet in live.bullets if bullet.id not in retired or is_locked(bullet)])
+    # What the draft learned about a tool that has changed since is out of date.
+    stale = {tool.name for tool in base.tools if tool in draft.tools and tool not in live.tools and live.tools}
     for bullet in draft.bullets:
-        before, current = find(base, bullet.id), find(merged, bullet.id)
+        before, current = find(base.bullets, bullet.id), find(merged.bullets, bullet.id)
         if before is not None and current is not None:
             _carry_over(before, bullet, current)
-        elif before is None:
-            twins = (other for other in merged.bullets if settings.merge and same_lesson(other, bullet))
-            if twin := current or next(twins, None):
-                extend_unique(twin, bullet)
+        elif before is None and not is_overruled(bullet, merged) and stale.isdisjoint(bullet.tools):
+            if twin := current or twin_of(bullet, merged.bullets if settings.merge else ()):
+                confirm(twin, bullet)
             else:
                 merged.bullets.append(bullet)
+    known = [*base.pending, *merged.pending, *merged.banned]
+    merged.pending.extend(bullet for bullet in draft.pending if not twin_of(bullet, known))
+    if not stale:
+        merged.ClearField("tools")
+        merged.tools.extend(draft.tools)
+        merged.unpractised[:] = draft.unpractised
+    merged.run_id, merged.note, merged.hold = draft.run_id, draft.note, draft.hold
+    merged.experiment |= draft.experiment
     return within(merged, settings.max_tokens)
 
 
 def _carry_over(before: v1.Bullet, after: v1.Bullet, current: v1.Bullet) -> None:
     helpful = current.helpful + after.helpful - before.helpful
     harmful = max(0, current.harmful + after.harmful - before.harmful)
-    if current.content == before.content:
-        theirs = v1.Bullet(sources=current.sources)
+    sources = list(dict.fromkeys([*current.sources, *after.sources]))
+    if current.content == before.content and not is_locked(current):
         current.CopyFrom(after)
-        extend_unique(current, theirs)
-    else:
-        extend_unique(current, v1.Bullet(sources=after.sources))
-    current.helpful, current.harmful = helpful, harmful
+        current.pinned = False
+    current.sources[:], current.helpful, current.harmful = sources, helpful, harmful

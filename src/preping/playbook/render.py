@@ -47,7 +47,7 @@ def frame_tokens(playbook: v1.Playbook) -> int:
 
 
 def _title(playbook: v1.Playbook) -> str:
-    return f"# Playbook for {playbook.name}\n"
+    return f"# Playbook for {playbook.name}{' (an experiment, learned with no gate)' * playbook.experiment}\n"
 
 
 def _heading(section: v1.Section.ValueType) -> str:

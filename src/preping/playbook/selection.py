@@ -24,12 +24,15 @@ class Selector:
     """Indexes a playbook once, for many tasks."""
 
     def __init__(self, playbook: v1.Playbook) -> None:
-        self._header = v1.Playbook(name=playbook.name, version=playbook.version, run_id=playbook.run_id)
+        self._header = v1.Playbook(
+            name=playbook.name, version=playbook.version, run_id=playbook.run_id, experiment=playbook.experiment
+        )
         self._bullets = list(playbook.bullets)
         self._sizes = [bullet_tokens(bullet) for bullet in self._bullets]
         self._sections = [bullet.section for bullet in self._bullets]
         self._tools = [frozenset(bullet.tools) for bullet in self._bullets]
         self._general = np.array([not tools for tools in self._tools], dtype=bool)
+        self._pinned = np.array([bullet.pinned for bullet in self._bullets], dtype=bool)
         self._support = np.array([support(bullet) for bullet in self._bullets])
         self._by_bullet = _Index([f"{bullet.content} {bullet.recipe.request}" for bullet in self._bullets])
 
@@ -66,8 +69,10 @@ class Selector:
         through_tools = np.zeros(len(self._bullets))
         np.maximum.at(through_tools, self._linked_bullets, self._by_tool.scores(wanted)[self._linked_tools])
         scores = self._by_bullet.scores(wanted) + _TOOL_WEIGHT * through_tools
-        order = np.lexsort((-self._support, -scores))
-        places: list[int] = (order[(scores[order] > 0) | self._general[order]] if query.strip() else order).tolist()
+        order = np.lexsort((-self._support, -scores, ~self._pinned))
+        places: list[int] = (
+            order[((scores > 0) | self._general | self._pinned)[order]] if query.strip() else order
+        ).tolist()
         return [place for place in places if self._usable(place, at_hand)] if at_hand else places
 
     def _usable(self, place: int, at_hand: frozenset[str]) -> bool:

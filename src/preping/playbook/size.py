@@ -8,11 +8,17 @@ def within(playbook: v1.Playbook, max_tokens: int) -> v1.Playbook:
     """The best-supported bullets whose rendered text fits, whole and in their order. The older wins a tie."""
     room = max_tokens - frame_tokens(playbook)
     kept = set()
-    for bullet in sorted(playbook.bullets, key=support, reverse=True):
+    for bullet in sorted(
+        playbook.bullets, key=lambda bullet: (bullet.pinned, is_locked(bullet), support(bullet)), reverse=True
+    ):
         if (size := bullet_tokens(bullet)) <= room:
             kept.add(bullet.id)
             room -= size
     return with_bullets(playbook, [bullet for bullet in playbook.bullets if bullet.id in kept])
+
+
+def is_locked(bullet: v1.Bullet) -> bool:
+    return bullet.pinned or bullet.origin == v1.ORIGIN_EDITED
 
 
 def support(bullet: v1.Bullet) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
@@ -13,13 +14,21 @@ class Topic(StrEnum):
     TRAJECTORIES = "trajectories"
     VERDICTS = "verdicts"
     DEAD_LETTERS = "dead-letters"
+    REGISTRY_EVENTS = "registry-events"
 
 
-Receiver = Callable[[bytes], Awaitable[None]]
+@dataclass(frozen=True)
+class Message:
+    value: bytes
+    headers: dict[str, bytes] = field(default_factory=dict)
+
+
+Receiver = Callable[[Message], Awaitable[None]]
 
 
 class Bus(Protocol):
-    async def publish(self, topic: Topic, message: bytes) -> None: ...
+    async def publish(self, topic: Topic, message: Message) -> None:
+        """Raises UnavailableError if the message may not have arrived."""
 
     async def consume(self, topic: Topic, group: str, receive: Receiver) -> None:
         """Gives each message to one member of the group, many at a time, until cancelled.
@@ -32,14 +41,14 @@ class MemoryBus:
     """For services that share a process."""
 
     def __init__(self) -> None:
-        self._queues: dict[Topic, dict[str, asyncio.Queue[bytes]]] = defaultdict(lambda: defaultdict(asyncio.Queue))
+        self._queues: dict[Topic, dict[str, asyncio.Queue[Message]]] = defaultdict(lambda: defaultdict(asyncio.Queue))
 
-    async def publish(self, topic: Topic, message: bytes) -> None:
+    async def publish(self, topic: Topic, message: Message) -> None:
         for queue in self._queues[topic].values():
             queue.put_nowait(message)
 
     async def consume(self, topic: Topic, group: str, receive: Receiver) -> None:
-        async def deliver(message: bytes) -> None:
+        async def deliver(message: Message) -> None:
             await receive(message)
 
         queue = self._queues[topic][group]

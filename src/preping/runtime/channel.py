@@ -3,62 +3,35 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import grpc
 
-from preping import errors, v1
-from preping.errors import PrepingError, UnavailableError
+from preping import v1
+from preping.errors import UnavailableError
+from preping.runtime.address import Address, error_from
 
-ERROR_TRAILER = "preping-error"
-MAX_MESSAGE_BYTES = 32 * 2**20
-OPTIONS = [
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.initial_reconnect_backoff_ms", 200),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.keepalive_time_ms", 20_000),
-    ("grpc.enable_http_proxy", 0),
-]
-
-_ERRORS = {kind.__name__: kind for kind in PrepingError.__subclasses__()}
-_UNREACHED = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 _RETRY_SECONDS = 0.25
-
-
-@dataclass(frozen=True)
-class Address:
-    target: str
-    token: str = field(default="", repr=False)
-
-    @property
-    def metadata(self) -> tuple[tuple[str, str], ...]:
-        return (("authorization", f"Bearer {self.token}"),) if self.token else ()
 
 
 def connect(address: Address, *, patience: float, deadline: float = 30) -> grpc.aio.Channel:
     """A channel whose calls raise Preping's own errors. Unary ones are repeated while the service is away."""
-    interceptors = [_Unary(address, patience, deadline), _Stream(address)]
-    return grpc.aio.insecure_channel(address.target, OPTIONS, interceptors=interceptors)
-
-
-def error_from(failure: Any, target: str) -> PrepingError:
-    """The error behind a failed call, from either of gRPC's APIs."""
-    name = dict(tuple(failure.trailing_metadata() or ())).get(ERROR_TRAILER)
-    if name in _ERRORS:
-        return _ERRORS[name](failure.details())
-    if failure.code() in _UNREACHED:
-        return errors.UnavailableError(f"Cannot reach {target}: {failure.details()}")
-    return PrepingError(f"{target} answered {failure.code().name}: {failure.details()}")
+    channel: grpc.aio.Channel = address.open(
+        grpc.aio, interceptors=[_Unary(address, patience, deadline), _Stream(address)]
+    )
+    return channel
 
 
 class Store:
-    """The memory store's three APIs."""
+    """The memory store's APIs."""
 
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self.playbooks = v1.PlaybookServiceStub(channel)
         self.runs = v1.RunServiceStub(channel)
         self.records = v1.RecordServiceStub(channel)
+        self.triggers = v1.TriggerServiceStub(channel)
+        self.versions = v1.VersionServiceStub(channel)
 
     async def playbook(self, name: str, version: int = 0) -> v1.Playbook:
         request = v1.GetPlaybookRequest(name=name, version=version, view=v1.VIEW_STRUCTURED)

@@ -1,8 +1,9 @@
 """Runs services in one process: their gRPC server, their subscriptions and their background loops."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -10,8 +11,8 @@ from grpc_reflection.v1alpha import reflection
 
 from preping.errors import ConfigError, innermost
 from preping.runtime.access import Caller
+from preping.runtime.address import MAX_MESSAGE_BYTES
 from preping.runtime.bus import Bus, Topic
-from preping.runtime.channel import MAX_MESSAGE_BYTES
 from preping.runtime.inbox import Handler, Inbox
 from preping.runtime.interceptor import Interceptor
 
@@ -25,6 +26,8 @@ _SERVER_OPTIONS = [
 class Service:
     name: str
     apis: Sequence[str]
+    # The longest that its RPCs may hold up a shutdown.
+    grace_seconds = math.inf
 
     def register(self, server: grpc.aio.Server) -> None:
         raise NotImplementedError
@@ -37,39 +40,43 @@ class Service:
 
 
 class Host:
-    def __init__(self, listen: str, tokens: Mapping[str, Caller]) -> None:
+    def __init__(self, tokens: Mapping[str, Caller]) -> None:
         self._server = grpc.aio.server(interceptors=[Interceptor(tokens)], options=_SERVER_OPTIONS)
         self._health = health.aio.HealthServicer()
-        self._inboxes: list[Inbox] = []
+
+    def listen(self, address: str, credentials: grpc.ServerCredentials | None = None) -> int:
         try:
-            self.port = self._server.add_insecure_port(listen)
+            if credentials:
+                return self._server.add_secure_port(address, credentials)
+            return self._server.add_insecure_port(address)
         except RuntimeError:
-            raise ConfigError(f"Cannot listen on {listen}. Is the port in use? Choose another with --listen.") from None
+            doubt = "Is the port in use" + (", or the TLS key not the certificate's" if credentials else "")
+            raise ConfigError(f"Cannot listen on {address}. {doubt}? Choose another with --listen.") from None
 
     @asynccontextmanager
-    async def running(self, services: Sequence[Service], bus: Bus, concurrency: int = 64) -> AsyncIterator[None]:
+    async def running(
+        self, services: Sequence[Service], bus: Bus, concurrency: int = 64, drain_seconds: float = 0
+    ) -> AsyncIterator[None]:
+        """On the way out it takes no more messages, and gives the work in progress `drain_seconds` to finish."""
         await self._start_server(services)
+        inboxes = []
         try:
             async with asyncio.TaskGroup() as group:
                 loops = []
                 for service in services:
                     for topic, handler in service.subscriptions().items():
-                        self._inboxes.append(inbox := Inbox(bus, topic, handler, concurrency))
+                        inboxes.append(inbox := Inbox(bus, topic, handler, concurrency))
                         loops.append(group.create_task(bus.consume(topic, service.name, inbox.receive)))
                 loops += [group.create_task(service.background()) for service in services]
                 yield
+                await self._health.enter_graceful_shutdown()
                 for loop in loops:
                     loop.cancel()
         except BaseExceptionGroup as error:
             raise innermost(error) from None
         finally:
-            await self._server.stop(grace=0.2)
-
-    async def drain(self, seconds: float) -> None:
-        """Takes no more messages, and waits for the work in progress."""
-        await self._health.enter_graceful_shutdown()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*(inbox.drain() for inbox in self._inboxes)), seconds)
+            await asyncio.gather(*(inbox.drain(drain_seconds) for inbox in inboxes))
+            await self._server.stop(grace=min(drain_seconds + 0.2, *(service.grace_seconds for service in services)))
 
     async def _start_server(self, services: Sequence[Service]) -> None:
         apis = [f"preping.v1.{api}" for service in services for api in service.apis]

@@ -7,8 +7,11 @@ import structlog
 from google.protobuf.message import DecodeError
 
 from preping import keys, v1
-from preping.errors import InvalidRequestError, NotFoundError, UnavailableError
-from preping.runtime.bus import Bus, Topic
+from preping.errors import UnavailableError
+from preping.runtime import metrics
+from preping.runtime.bus import Bus, Message, Topic
+from preping.runtime.dead_letters import bury
+from preping.runtime.turns import Turns
 
 log = structlog.get_logger()
 
@@ -18,41 +21,43 @@ Handler = Callable[[v1.Key], Awaitable[None]]
 class Inbox:
     def __init__(self, bus: Bus, topic: Topic, handle: Handler, concurrency: int) -> None:
         self._bus, self._topic, self._handle = bus, topic, handle
-        self._slots = asyncio.Semaphore(concurrency)
+        self._turns = Turns(concurrency)
         self._waiting: set[bytes] = set()
-        self._working: set[asyncio.Future[None]] = set()
-        self._closed = False
+        self._working: set[asyncio.Task[None]] = set()
+        metrics.DEAD_LETTERS.labels(topic)  # From zero, so that the first one shows as an increase.
 
-    async def receive(self, message: bytes) -> None:
-        # A copy that is still waiting for a slot will see all that this one would.
-        if message in self._waiting:
+    async def receive(self, message: Message) -> None:
+        # A copy that is still waiting for its turn will see all that this one would.
+        if message.value in self._waiting:
             return
-        self._waiting.add(message)
-        async with self._slots:
-            if self._closed:
-                await asyncio.Future()  # Left unconsumed, for another replica.
-            self._waiting.discard(message)
-            self._working.add(done := asyncio.get_running_loop().create_future())
-            try:
-                await self._process(message)
-            finally:
-                self._working.remove(done)
-                done.set_result(None)
-
-    async def drain(self) -> None:
-        self._closed = True
-        if self._working:
-            await asyncio.wait(self._working)
-
-    async def _process(self, message: bytes) -> None:
         try:
-            key = v1.Key.FromString(message)
-            task = {"task": keys.task_of(key)} if key.task else {}
-            with structlog.contextvars.bound_contextvars(run=key.run_id[:64], **task):
-                await self._handle(key)
+            key = v1.Key.FromString(message.value)
+        except DecodeError as error:
+            await bury(self._bus, self._topic, message, error)
+            return
+        self._waiting.add(message.value)
+        await self._turns.take(key.run_id)
+        self._waiting.remove(message.value)
+        self._working.add(work := asyncio.create_task(self._process(key, message)))
+        work.add_done_callback(self._working.discard)
+        # Shielded, so that a replica can leave its group and still finish what it began.
+        await asyncio.shield(work)
+
+    async def drain(self, seconds: float) -> None:
+        if self._working:
+            await asyncio.wait(self._working, timeout=seconds)
+        for work in self._working:
+            work.cancel()
+        await asyncio.gather(*self._working, return_exceptions=True)
+
+    async def _process(self, key: v1.Key, message: Message) -> None:
+        task = {"task": keys.task_of(key)[:100]} if key.task else {}
+        structlog.contextvars.bind_contextvars(run=key.run_id[:64], **task)
+        try:
+            await self._handle(key)
         except UnavailableError as error:
             log.warning("left for the sweep", topic=self._topic, cause=str(error))
         except Exception as error:
-            expected = isinstance(error, DecodeError | InvalidRequestError | NotFoundError)
-            log.error("dead letter", topic=self._topic, cause=str(error), exc_info=not expected)
-            await self._bus.publish(Topic.DEAD_LETTERS, message)
+            await bury(self._bus, self._topic, message, error)
+        finally:
+            self._turns.give_back(key.run_id)

@@ -1,15 +1,17 @@
-"""What happens around every RPC: the access check, and errors turned into status codes."""
+"""What happens around every RPC: the access check, metrics, and errors turned into status codes."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
 from typing import Any
 
 import grpc
 import structlog
 
 from preping.errors import PrepingError
-from preping.runtime.access import Caller, authorize
-from preping.runtime.channel import ERROR_TRAILER
+from preping.runtime import metrics
+from preping.runtime.access import Caller, authorize, callers_of
+from preping.runtime.address import ERROR_TRAILER
 from preping.text import clip
 
 log = structlog.get_logger()
@@ -17,43 +19,68 @@ log = structlog.get_logger()
 
 class Interceptor(grpc.aio.ServerInterceptor):
     def __init__(self, tokens: Mapping[str, Caller]) -> None:
+        """With no tokens, everything is open."""
         self._tokens = tokens
+        self._wrapped: dict[str, Any] = {}
 
     async def intercept_service(self, continuation: Callable[..., Awaitable[Any]], details: Any) -> Any:
-        handler = await continuation(details)
-        if handler is None:
-            return None
-        authorization = dict(details.invocation_metadata).get("authorization", "")
+        if details.method not in self._wrapped and (handler := await continuation(details)):
+            self._wrapped[details.method] = _Method(details.method, handler, self._tokens).handler
+        return self._wrapped.get(details.method)
 
-        async def unary(request: Any, context: Any) -> Any:
-            async with self._guard(details.method, authorization, context):
-                return await handler.unary_unary(request, context)
 
-        async def stream(request: Any, context: Any) -> None:
-            async with self._guard(details.method, authorization, context):
-                responses = (handler.unary_stream or handler.stream_stream)(request, context)
-                if isinstance(responses, AsyncIterator):
-                    async for response in responses:
-                        await context.write(response)
-                else:
-                    await responses
+class _Method:
+    def __init__(self, path: str, inner: Any, tokens: Mapping[str, Caller]) -> None:
+        self._name, self._inner, self._tokens = path.removeprefix("/preping.v1.").lstrip("/"), inner, tokens
+        self._allowed = callers_of(path) if tokens else None
+        self._succeeded = metrics.RPCS.labels(self._name, "OK")
+        if inner.response_streaming:
+            self.handler = inner._replace(
+                **{"stream_stream" if inner.request_streaming else "unary_stream": self._stream}
+            )
+        else:
+            self._seconds = metrics.RPC_SECONDS.labels(self._name)
+            self.handler = inner._replace(unary_unary=self._unary, response_serializer=_serialized)
 
-        if not handler.response_streaming:
-            return handler._replace(unary_unary=unary)
-        return handler._replace(**{"stream_stream" if handler.request_streaming else "unary_stream": stream})
+    async def _unary(self, request: Any, context: Any) -> Any:
+        started = time.monotonic()
+        response = await self._guard(self._inner.unary_unary, request, context)
+        self._seconds.observe(time.monotonic() - started)
+        return response
 
-    @asynccontextmanager
-    async def _guard(self, method: str, authorization: str, context: Any) -> AsyncIterator[None]:
+    async def _stream(self, request: Any, context: Any) -> None:
+        await self._guard(self._write_all, request, context)
+
+    async def _write_all(self, request: Any, context: Any) -> None:
+        responses = (self._inner.unary_stream or self._inner.stream_stream)(request, context)
+        if isinstance(responses, AsyncIterator):
+            async for response in responses:
+                await context.write(response)
+        else:
+            await responses
+
+    async def _guard(self, serve: Callable[[Any, Any], Awaitable[Any]], request: Any, context: Any) -> Any:
         try:
-            authorize(self._tokens, method, authorization)
-            yield
+            if self._allowed:
+                authorize(self._tokens, self._allowed, dict(context.invocation_metadata()).get("authorization", ""))
+            response = await serve(request, context)
         except PrepingError as error:
             kind = next(kind for kind in type(error).__mro__ if PrepingError in (kind, *kind.__bases__))
+            metrics.RPCS.labels(self._name, error.status).inc()
             await context.abort(
                 grpc.StatusCode[error.status], clip(str(error), 1500), ((ERROR_TRAILER, kind.__name__),)
             )
-        except grpc.aio.BaseError:
+        except (grpc.aio.BaseError, asyncio.CancelledError):
+            metrics.RPCS.labels(self._name, "CANCELLED").inc()
             raise
         except Exception:
-            log.exception("rpc failed", method=method)
+            log.exception("rpc failed", method=self._name)
+            metrics.RPCS.labels(self._name, "INTERNAL").inc()
             await context.abort(grpc.StatusCode.INTERNAL, "An internal error; the service's log has the cause.")
+        self._succeeded.inc()
+        return response
+
+
+def _serialized(response: Any) -> Any:
+    """A handler may return bytes that it has cached."""
+    return response if isinstance(response, bytes) else response.SerializeToString()

@@ -23,7 +23,7 @@ class Job(Meter):
         super().__init__()
         self.config = config
         self.lease, self.run, self.outcome = claim.lease, claim.run, claim.outcome
-        self.key = claim.lease.key
+        self.key, self.submitted = claim.lease.key, claim.submitted
         self.settings = RunSettings.of(claim.run)
         self.models = Models(pool, config.model, self, [keys.task_of(self.key)] if self.key.task else [])
         self._store = store

@@ -12,10 +12,12 @@ import structlog
 
 from preping import keys, v1
 from preping.config.catalog import Catalog
+from preping.config.file import Config
 from preping.errors import BudgetSpentError, LeaseLostError, PrepingError, TaskError, UnavailableError, innermost
 from preping.models.pool import ModelPool
 from preping.models.session import Models
-from preping.runtime.bus import Bus, Topic
+from preping.runtime import metrics
+from preping.runtime.bus import Bus, Message, Topic
 from preping.runtime.channel import Store
 from preping.runtime.job import Job
 
@@ -38,14 +40,17 @@ class Worker:
     solver: "SolverServiceAsyncStub"
 
     async def publish(self, topic: Topic, key: v1.Key) -> None:
-        await self.bus.publish(topic, key.SerializeToString())
+        await self.bus.publish(topic, Message(key.SerializeToString()))
 
     async def unclaimed(self, run_id: str) -> list[v1.Key]:
         return list((await self.store.records.ListDue(v1.ListDueRequest(run_id=run_id, unclaimed=True))).keys)
 
-    def models(self, name: str, *task_ids: str) -> Models:
+    async def config(self, name: str) -> Config:
+        return await self.catalog.find(name, self._registration)
+
+    def models(self, config: Config, *task_ids: str) -> Models:
         """For a direct call, which belongs to no run."""
-        return Models(self.pool, self.catalog[name].model).about(*task_ids)
+        return Models(self.pool, config.model).about(*task_ids)
 
     async def once(self, key: v1.Key, compute: Callable[[Job], Awaitable[v1.Record]]) -> bool:
         """Computes and stores a stage's result. A task's stage that breaks is stored as a failure."""
@@ -80,7 +85,8 @@ class Worker:
             cause = str(error) if expected else f"Internal error in the {stage} stage: {error!r}"
             await self.store.records.EndRun(v1.EndRunRequest(run_id=key.run_id, failure=cause))
             return False
-        log.info("stage done", stage=stage, seconds=round(time.monotonic() - started, 3))
+        metrics.STAGE_SECONDS.labels(claim.run.name, stage).observe(seconds := time.monotonic() - started)
+        log.info("stage done", stage=stage, seconds=round(seconds, 3))
         return True
 
     @asynccontextmanager
@@ -92,6 +98,9 @@ class Worker:
             yield
         await self._release(claim.lease)
 
+    async def _registration(self, name: str) -> v1.Registration:
+        return (await self.store.triggers.GetRegistration(v1.GetRegistrationRequest(name=name))).registration
+
     async def _claim(self, key: v1.Key) -> v1.ClaimResponse | None:
         claim = await self.store.records.Claim(v1.ClaimRequest(key=key, holder=secrets.token_hex(8)))
         return claim if claim.HasField("lease") else None
@@ -99,7 +108,7 @@ class Worker:
     @asynccontextmanager
     async def _leased(self, claim: v1.ClaimResponse) -> AsyncIterator[Job]:
         try:
-            job = Job(self.store, self.pool, self.catalog[claim.run.name], claim)
+            job = Job(self.store, self.pool, await self.config(claim.run.name), claim)
             async with asyncio.TaskGroup() as tasks:
                 renewals = tasks.create_task(job.keep_alive())
                 yield job

@@ -47,6 +47,36 @@ SECTION_APIS: Section.ValueType  # 4
 """The shapes of arguments and results."""
 Global___Section: _TypeAlias = Section  # noqa: Y015
 
+class _Origin:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _OriginEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Origin.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ORIGIN_UNSPECIFIED: _Origin.ValueType  # 0
+    ORIGIN_LEARNED: _Origin.ValueType  # 1
+    """From admitted tasks."""
+    ORIGIN_EDITED: _Origin.ValueType  # 2
+    """Written or reworded by a person. No run changes it."""
+    ORIGIN_IMPORTED: _Origin.ValueType  # 3
+    """From a file."""
+    ORIGIN_BORROWED: _Origin.ValueType  # 4
+    """A general bullet of another environment's playbook."""
+
+class Origin(_Origin, metaclass=_OriginEnumTypeWrapper):
+    """Where a bullet's words came from."""
+
+ORIGIN_UNSPECIFIED: Origin.ValueType  # 0
+ORIGIN_LEARNED: Origin.ValueType  # 1
+"""From admitted tasks."""
+ORIGIN_EDITED: Origin.ValueType  # 2
+"""Written or reworded by a person. No run changes it."""
+ORIGIN_IMPORTED: Origin.ValueType  # 3
+"""From a file."""
+ORIGIN_BORROWED: Origin.ValueType  # 4
+"""A general bullet of another environment's playbook."""
+Global___Origin: _TypeAlias = Origin  # noqa: Y015
+
 class _OperationKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -118,6 +148,10 @@ class Bullet(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     RECIPE_FIELD_NUMBER: _builtins.int
     SUBJECT_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    PINNED_FIELD_NUMBER: _builtins.int
+    DOUBT_FIELD_NUMBER: _builtins.int
+    WORDED_BY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Stable across versions."""
     section: Global___Section.ValueType
@@ -127,6 +161,11 @@ class Bullet(_message.Message):
     harmful: _builtins.int
     subject: _builtins.str
     """Set on a bullet that code wrote from a replay. Two with the same subject are the same lesson."""
+    origin: Global___Origin.ValueType
+    pinned: _builtins.bool
+    """No run changes it, and it comes first under any budget."""
+    doubt: _builtins.str
+    """Why it is pending instead of served."""
     @_builtins.property
     def tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The tools it is about. None means that it is general."""
@@ -137,6 +176,10 @@ class Bullet(_message.Message):
 
     @_builtins.property
     def recipe(self) -> Global___Recipe: ...
+    @_builtins.property
+    def worded_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The sources that support its present wording."""
+
     def __init__(
         self,
         *,
@@ -149,10 +192,14 @@ class Bullet(_message.Message):
         sources: _abc.Iterable[_builtins.str] | None = ...,
         recipe: Global___Recipe | None = ...,
         subject: _builtins.str = ...,
+        origin: Global___Origin.ValueType = ...,
+        pinned: _builtins.bool = ...,
+        doubt: _builtins.str = ...,
+        worded_by: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recipe", b"recipe"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "harmful", b"harmful", "helpful", b"helpful", "id", b"id", "recipe", b"recipe", "section", b"section", "sources", b"sources", "subject", b"subject", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "doubt", b"doubt", "harmful", b"harmful", "helpful", b"helpful", "id", b"id", "origin", b"origin", "pinned", b"pinned", "recipe", b"recipe", "section", b"section", "sources", b"sources", "subject", b"subject", "tools", b"tools", "worded_by", b"worded_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -199,11 +246,29 @@ class Playbook(_message.Message):
     RUN_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     TOOLS_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    BANNED_FIELD_NUMBER: _builtins.int
+    RETRACTED_FIELD_NUMBER: _builtins.int
+    UNPRACTISED_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    HOLD_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    LIVE_THEN_FIELD_NUMBER: _builtins.int
+    EXPERIMENT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
     """Counts from 1. A draft has the number of the version it started from, or 0."""
     run_id: _builtins.str
     """The run that made this version."""
+    note: _builtins.str
+    """What made this version."""
+    hold: _builtins.str
+    """Why it did not go live by itself."""
+    parent: _builtins.int
+    """The version it was made from, and the one that was live then; 0 for none."""
+    live_then: _builtins.int
+    experiment: _builtins.bool
+    """Some of it was learned with no gate."""
     @_builtins.property
     def bullets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bullet]:
         """In the order they were added."""
@@ -212,6 +277,22 @@ class Playbook(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolDigest]: ...
+    @_builtins.property
+    def pending(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bullet]:
+        """Bullets that wait for a person or for confirmation. This field and the next two are never sent to agents."""
+
+    @_builtins.property
+    def banned(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bullet]:
+        """Bullets that a person retired. No run adds them again."""
+
+    @_builtins.property
+    def retracted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tasks that a person withdrew."""
+
+    @_builtins.property
+    def unpractised(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tools that are new or have changed since it was learned."""
+
     def __init__(
         self,
         *,
@@ -221,10 +302,19 @@ class Playbook(_message.Message):
         run_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         tools: _abc.Iterable[Global___ToolDigest] | None = ...,
+        pending: _abc.Iterable[Global___Bullet] | None = ...,
+        banned: _abc.Iterable[Global___Bullet] | None = ...,
+        retracted: _abc.Iterable[_builtins.str] | None = ...,
+        unpractised: _abc.Iterable[_builtins.str] | None = ...,
+        note: _builtins.str = ...,
+        hold: _builtins.str = ...,
+        parent: _builtins.int = ...,
+        live_then: _builtins.int = ...,
+        experiment: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bullets", b"bullets", "create_time", b"create_time", "name", b"name", "run_id", b"run_id", "tools", b"tools", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "bullets", b"bullets", "create_time", b"create_time", "experiment", b"experiment", "hold", b"hold", "live_then", b"live_then", "name", b"name", "note", b"note", "parent", b"parent", "pending", b"pending", "retracted", b"retracted", "run_id", b"run_id", "tools", b"tools", "unpractised", b"unpractised", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

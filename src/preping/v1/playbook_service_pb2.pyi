@@ -52,12 +52,23 @@ class GetPlaybookRequest(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     KNOWN_VERSION_FIELD_NUMBER: _builtins.int
     VIEW_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    TOOLS_FIELD_NUMBER: _builtins.int
+    MAX_TOKENS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
     """0 for the live version."""
     known_version: _builtins.int
     """The version that the caller already holds, if any."""
     view: Global___View.ValueType
+    query: _builtins.str
+    """A task. Only the bullets that bear on it are sent. At most 20,000 characters."""
+    max_tokens: _builtins.int
+    """A budget for the rendered text; 0 for none."""
+    @_builtins.property
+    def tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tools at hand. Bullets about others are left out."""
+
     def __init__(
         self,
         *,
@@ -65,10 +76,13 @@ class GetPlaybookRequest(_message.Message):
         version: _builtins.int = ...,
         known_version: _builtins.int = ...,
         view: Global___View.ValueType = ...,
+        query: _builtins.str = ...,
+        tools: _abc.Iterable[_builtins.str] | None = ...,
+        max_tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["known_version", b"known_version", "name", b"name", "version", b"version", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["known_version", b"known_version", "max_tokens", b"max_tokens", "name", b"name", "query", b"query", "tools", b"tools", "version", b"version", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -202,6 +216,9 @@ class PlaybookHead(_message.Message):
     LATEST_FIELD_NUMBER: _builtins.int
     BULLETS_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
+    ARCHIVED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     live: _builtins.int
     """0 if none is live."""
@@ -209,6 +226,16 @@ class PlaybookHead(_message.Message):
     bullets: _builtins.int
     """The size of the live version."""
     tokens: _builtins.int
+    archived: _builtins.int
+    """The version that was live when its tool server was removed; 0 unless it is archived."""
+    @_builtins.property
+    def held(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Versions that wait to be promoted."""
+
+    @_builtins.property
+    def earlier(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The versions that were live before this one, oldest first."""
+
     def __init__(
         self,
         *,
@@ -217,10 +244,13 @@ class PlaybookHead(_message.Message):
         latest: _builtins.int = ...,
         bullets: _builtins.int = ...,
         tokens: _builtins.int = ...,
+        held: _abc.Iterable[_builtins.int] | None = ...,
+        earlier: _abc.Iterable[_builtins.int] | None = ...,
+        archived: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bullets", b"bullets", "latest", b"latest", "live", b"live", "name", b"name", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "bullets", b"bullets", "earlier", b"earlier", "held", b"held", "latest", b"latest", "live", b"live", "name", b"name", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,6 +41,8 @@ class _FateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Fate.ValueType],
     """A server or a model broke. It says nothing about the task."""
     FATE_SKIPPED: _Fate.ValueType  # 6
     """The budget ran out first."""
+    FATE_UNJUDGED: _Fate.ValueType  # 7
+    """Admitted because the gate was off."""
 
 class Fate(_Fate, metaclass=_FateEnumTypeWrapper):
     """How a task ended."""
@@ -59,6 +61,8 @@ FATE_ERROR: Fate.ValueType  # 5
 """A server or a model broke. It says nothing about the task."""
 FATE_SKIPPED: Fate.ValueType  # 6
 """The budget ran out first."""
+FATE_UNJUDGED: Fate.ValueType  # 7
+"""Admitted because the gate was off."""
 Global___Fate: _TypeAlias = Fate  # noqa: Y015
 
 class _Stage:
@@ -82,6 +86,8 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     STAGE_CURATE: _Stage.ValueType  # 8
     STAGE_FINISH: _Stage.ValueType  # 9
     """Once a run: publishes its draft."""
+    STAGE_TRIAL: _Stage.ValueType  # 10
+    """At most once a run: proposes the tasks on which the draft meets the live version."""
 
 class Stage(_Stage, metaclass=_StageEnumTypeWrapper):
     """A unit of a run's work. Its result is stored once."""
@@ -101,6 +107,8 @@ STAGE_REFLECT: Stage.ValueType  # 7
 STAGE_CURATE: Stage.ValueType  # 8
 STAGE_FINISH: Stage.ValueType  # 9
 """Once a run: publishes its draft."""
+STAGE_TRIAL: Stage.ValueType  # 10
+"""At most once a run: proposes the tasks on which the draft meets the live version."""
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
@@ -142,8 +150,11 @@ class Trajectory(_message.Message):
 
     STEPS_FIELD_NUMBER: _builtins.int
     ANSWER_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     answer: _builtins.str
     """Its closing words. Empty if it ran out of steps."""
+    outcome: _builtins.str
+    """How it went, according to whoever submitted it."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[_tool_pb2.Step]: ...
     def __init__(
@@ -151,10 +162,11 @@ class Trajectory(_message.Message):
         *,
         steps: _abc.Iterable[_tool_pb2.Step] | None = ...,
         answer: _builtins.str = ...,
+        outcome: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "outcome", b"outcome", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -227,18 +239,26 @@ class GatePolicy(_message.Message):
 
     MIN_FEASIBILITY_FIELD_NUMBER: _builtins.int
     CHECK_QUOTES_FIELD_NUMBER: _builtins.int
+    OFF_FIELD_NUMBER: _builtins.int
+    SOFT_FIELD_NUMBER: _builtins.int
     min_feasibility: _builtins.int
     check_quotes: _builtins.bool
     """Whether code must find every quote in the result it cites."""
+    off: _builtins.bool
+    """Nothing is judged, and everything is admitted. For experiments."""
+    soft: _builtins.bool
+    """Admits one point less, for bullets that stay pending until another task confirms them."""
     def __init__(
         self,
         *,
         min_feasibility: _builtins.int = ...,
         check_quotes: _builtins.bool = ...,
+        off: _builtins.bool = ...,
+        soft: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_quotes", b"check_quotes", "min_feasibility", b"min_feasibility"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_quotes", b"check_quotes", "min_feasibility", b"min_feasibility", "off", b"off", "soft", b"soft"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -345,11 +365,14 @@ class Outcome(_message.Message):
     FACTS_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
     REFLECTION_ERROR_FIELD_NUMBER: _builtins.int
+    TENTATIVE_FIELD_NUMBER: _builtins.int
     fate: Global___Fate.ValueType
     reason: _builtins.str
     """Why it failed, was infeasible, was unproven or broke."""
     reflection_error: _builtins.str
     """Why an admitted task could not be reflected on."""
+    tentative: _builtins.bool
+    """Admitted only by the soft gate."""
     @_builtins.property
     def task(self) -> Global___Task: ...
     @_builtins.property
@@ -372,10 +395,11 @@ class Outcome(_message.Message):
         facts: _abc.Iterable[_builtins.str] | None = ...,
         done: _abc.Iterable[Global___Stage.ValueType] | None = ...,
         reflection_error: _builtins.str = ...,
+        tentative: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "done", b"done", "facts", b"facts", "fate", b"fate", "reason", b"reason", "reflection_error", b"reflection_error", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "done", b"done", "facts", b"facts", "fate", b"fate", "reason", b"reason", "reflection_error", b"reflection_error", "task", b"task", "tentative", b"tentative"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -61,19 +61,31 @@ class Survey(_message.Message):
 
     TOOLSET_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    SUBMITTED_FIELD_NUMBER: _builtins.int
+    DEMAND_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def toolset(self) -> _tool_pb2.Toolset: ...
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[_tool_pb2.Step]: ...
+    @_builtins.property
+    def submitted(self) -> _containers.RepeatedCompositeFieldContainer[_practice_pb2.Episode]:
+        """The run's submitted episodes, with the environment's secrets masked. The store files them as its tasks."""
+
+    @_builtins.property
+    def demand(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Tasks that real users have asked for. The store adds them."""
+
     def __init__(
         self,
         *,
         toolset: _tool_pb2.Toolset | None = ...,
         steps: _abc.Iterable[_tool_pb2.Step] | None = ...,
+        submitted: _abc.Iterable[_practice_pb2.Episode] | None = ...,
+        demand: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["toolset", b"toolset"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["steps", b"steps", "toolset", b"toolset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["demand", b"demand", "steps", b"steps", "submitted", b"submitted", "toolset", b"toolset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

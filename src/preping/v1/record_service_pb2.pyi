@@ -53,6 +53,7 @@ class ClaimResponse(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     LEASE_SECONDS_FIELD_NUMBER: _builtins.int
+    SUBMITTED_FIELD_NUMBER: _builtins.int
     lease_seconds: _builtins.float
     @_builtins.property
     def lease(self) -> _record_pb2.Lease:
@@ -64,6 +65,10 @@ class ClaimResponse(_message.Message):
     def outcome(self) -> _practice_pb2.Outcome:
         """Where the key's task stands, if it has one."""
 
+    @_builtins.property
+    def submitted(self) -> _containers.RepeatedCompositeFieldContainer[_practice_pb2.Episode]:
+        """For a survey: the episodes that the run was given."""
+
     def __init__(
         self,
         *,
@@ -71,10 +76,11 @@ class ClaimResponse(_message.Message):
         run: _run_pb2.Run | None = ...,
         outcome: _practice_pb2.Outcome | None = ...,
         lease_seconds: _builtins.float = ...,
+        submitted: _abc.Iterable[_practice_pb2.Episode] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "outcome", b"outcome", "run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "lease_seconds", b"lease_seconds", "outcome", b"outcome", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "lease_seconds", b"lease_seconds", "outcome", b"outcome", "run", b"run", "submitted", b"submitted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -138,12 +138,33 @@ class Totals(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class EndingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FATES_FIELD_NUMBER: _builtins.int
     CALLS_FIELD_NUMBER: _builtins.int
     TRAJECTORIES_FIELD_NUMBER: _builtins.int
     DUPLICATES_FIELD_NUMBER: _builtins.int
     DROPPED_OPERATIONS_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
+    ENDINGS_FIELD_NUMBER: _builtins.int
     trajectories: _builtins.int
     duplicates: _builtins.int
     """Proposals dropped as repeats."""
@@ -159,6 +180,10 @@ class Totals(_message.Message):
 
     @_builtins.property
     def usage(self) -> _containers.RepeatedCompositeFieldContainer[Global___Usage]: ...
+    @_builtins.property
+    def endings(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """How often a run has ended as completed, held, failed or cancelled."""
+
     def __init__(
         self,
         *,
@@ -168,14 +193,70 @@ class Totals(_message.Message):
         duplicates: _builtins.int = ...,
         dropped_operations: _builtins.int = ...,
         usage: _abc.Iterable[Global___Usage] | None = ...,
+        endings: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "dropped_operations", b"dropped_operations", "duplicates", b"duplicates", "fates", b"fates", "trajectories", b"trajectories", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "dropped_operations", b"dropped_operations", "duplicates", b"duplicates", "endings", b"endings", "fates", b"fates", "trajectories", b"trajectories", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Totals: _TypeAlias = Totals  # noqa: Y015
+
+@_typing.final
+class Trial(_message.Message):
+    """The draft against the live version, on tasks that neither learned from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGAINST_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    ITERATION_FIELD_NUMBER: _builtins.int
+    COMPARED_FIELD_NUMBER: _builtins.int
+    LIVE_PASSED_FIELD_NUMBER: _builtins.int
+    DRAFT_PASSED_FIELD_NUMBER: _builtins.int
+    FIXED_FIELD_NUMBER: _builtins.int
+    BROKEN_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    against: _builtins.int
+    """The live version; 0 if there is to be no trial."""
+    size: _builtins.int
+    iteration: _builtins.int
+    """The iteration that holds its tasks, each twice: first for the live version, then for the draft. 0 until proposed."""
+    compared: _builtins.int
+    """The tasks that both finished, and how many of them each passed."""
+    live_passed: _builtins.int
+    draft_passed: _builtins.int
+    @_builtins.property
+    def fixed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The draft's attempts, by task id, where only it passed and where only it failed."""
+
+    @_builtins.property
+    def broken(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def usage(self) -> _containers.RepeatedCompositeFieldContainer[Global___Usage]:
+        """Also counted in the run's totals."""
+
+    def __init__(
+        self,
+        *,
+        against: _builtins.int = ...,
+        size: _builtins.int = ...,
+        iteration: _builtins.int = ...,
+        compared: _builtins.int = ...,
+        live_passed: _builtins.int = ...,
+        draft_passed: _builtins.int = ...,
+        fixed: _abc.Iterable[_builtins.str] | None = ...,
+        broken: _abc.Iterable[_builtins.str] | None = ...,
+        usage: _abc.Iterable[Global___Usage] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["against", b"against", "broken", b"broken", "compared", b"compared", "draft_passed", b"draft_passed", "fixed", b"fixed", "iteration", b"iteration", "live_passed", b"live_passed", "size", b"size", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Trial: _TypeAlias = Trial  # noqa: Y015
 
 @_typing.final
 class Run(_message.Message):
@@ -200,6 +281,14 @@ class Run(_message.Message):
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
     LIVE_AT_START_FIELD_NUMBER: _builtins.int
     STALLED_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    HOLD_FIELD_NUMBER: _builtins.int
+    SUBMITTED_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    FOCUS_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
+    LAST_GAIN_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """The environment, which is also the playbook's name."""
@@ -218,6 +307,18 @@ class Run(_message.Message):
     """The version that was live at its start; 0 for none."""
     stalled: _builtins.bool
     """Running, but nothing is working on it. Computed when the run is listed."""
+    cause: _builtins.str
+    """What started it: request, registry, watch or feedback."""
+    hold: _builtins.str
+    """Why its version does not go live by itself."""
+    submitted: _builtins.bool
+    """It learns from episodes that it was given, and practises nothing."""
+    fingerprint: _builtins.str
+    """Of the tool list."""
+    last_gain: _builtins.int
+    """The latest iteration that called a new tool or added a bullet."""
+    changed: _builtins.bool
+    """Whether its draft would read differently from the version it started from."""
     @_builtins.property
     def settings(self) -> _struct_pb2.Struct:
         """The `preset`, `practice` and `playbook` keys of preping.yaml, fixed at the start."""
@@ -238,6 +339,12 @@ class Run(_message.Message):
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """When it last made progress."""
 
+    @_builtins.property
+    def focus(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If set, it practises only these tools, which are new or have changed."""
+
+    @_builtins.property
+    def trial(self) -> Global___Trial: ...
     def __init__(
         self,
         *,
@@ -258,10 +365,18 @@ class Run(_message.Message):
         update_time: _timestamp_pb2.Timestamp | None = ...,
         live_at_start: _builtins.int = ...,
         stalled: _builtins.bool = ...,
+        cause: _builtins.str = ...,
+        hold: _builtins.str = ...,
+        submitted: _builtins.bool = ...,
+        fingerprint: _builtins.str = ...,
+        focus: _abc.Iterable[_builtins.str] | None = ...,
+        trial: Global___Trial | None = ...,
+        last_gain: _builtins.int = ...,
+        changed: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "gate", b"gate", "settings", b"settings", "totals", b"totals", "update_time", b"update_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "gate", b"gate", "settings", b"settings", "totals", b"totals", "trial", b"trial", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_version", b"base_version", "bullets", b"bullets", "create_time", b"create_time", "gate", b"gate", "id", b"id", "iteration", b"iteration", "live_at_start", b"live_at_start", "name", b"name", "reason", b"reason", "settings", b"settings", "stalled", b"stalled", "state", b"state", "tools", b"tools", "totals", b"totals", "update_time", b"update_time", "version", b"version", "withheld", b"withheld"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_version", b"base_version", "bullets", b"bullets", "cause", b"cause", "changed", b"changed", "create_time", b"create_time", "fingerprint", b"fingerprint", "focus", b"focus", "gate", b"gate", "hold", b"hold", "id", b"id", "iteration", b"iteration", "last_gain", b"last_gain", "live_at_start", b"live_at_start", "name", b"name", "reason", b"reason", "settings", b"settings", "stalled", b"stalled", "state", b"state", "submitted", b"submitted", "tools", b"tools", "totals", b"totals", "trial", b"trial", "update_time", b"update_time", "version", b"version", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -277,11 +392,14 @@ class Iteration(_message.Message):
     OUTCOMES_FIELD_NUMBER: _builtins.int
     RELEASED_FIELD_NUMBER: _builtins.int
     EXCUSED_ERRORS_FIELD_NUMBER: _builtins.int
+    TRIAL_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     released: _builtins.bool
     """Whether its playbook is fixed, which lets solving begin."""
     excused_errors: _builtins.int
     """Errors that a resume could not try again, and that no longer count toward failing the run."""
+    trial: _builtins.bool
+    """Its tasks are the trial's, and teach nothing."""
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedCompositeFieldContainer[_practice_pb2.Outcome]: ...
     def __init__(
@@ -291,10 +409,11 @@ class Iteration(_message.Message):
         outcomes: _abc.Iterable[_practice_pb2.Outcome] | None = ...,
         released: _builtins.bool = ...,
         excused_errors: _builtins.int = ...,
+        trial: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["excused_errors", b"excused_errors", "number", b"number", "outcomes", b"outcomes", "released", b"released"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["excused_errors", b"excused_errors", "number", b"number", "outcomes", b"outcomes", "released", b"released", "trial", b"trial"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

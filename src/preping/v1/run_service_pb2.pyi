@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
+from preping.v1 import practice_pb2 as _practice_pb2
 from preping.v1 import run_pb2 as _run_pb2
 import builtins as _builtins
 import sys
@@ -28,14 +29,22 @@ class StartRunRequest(_message.Message):
     SETTINGS_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    BASE_VERSION_FIELD_NUMBER: _builtins.int
+    EPISODES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     fresh: _builtins.bool
     """Start from an empty playbook instead of the live one."""
     request_id: _builtins.str
     """Optional. A repeated id returns the run that it first started."""
+    base_version: _builtins.int
+    """Start from this version instead of the live one."""
     @_builtins.property
     def settings(self) -> _struct_pb2.Struct:
-        """Overrides for the `preset`, `practice` and `playbook` keys of the environment's configuration."""
+        """Overrides for the `preset`, `practice`, `playbook` and `gate` keys of the environment's configuration."""
+
+    @_builtins.property
+    def episodes(self) -> _containers.RepeatedCompositeFieldContainer[_practice_pb2.Episode]:
+        """Learn from these, at most 1,000, instead of practising. One with no verdict is judged first."""
 
     def __init__(
         self,
@@ -44,10 +53,12 @@ class StartRunRequest(_message.Message):
         settings: _struct_pb2.Struct | None = ...,
         fresh: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        base_version: _builtins.int = ...,
+        episodes: _abc.Iterable[_practice_pb2.Episode] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fresh", b"fresh", "name", b"name", "request_id", b"request_id", "settings", b"settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_version", b"base_version", "episodes", b"episodes", "fresh", b"fresh", "name", b"name", "request_id", b"request_id", "settings", b"settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -130,7 +130,10 @@ class ReplayRequest(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    run_id: _builtins.str
+    """Optional. With a run's id, the replay takes turns with the episodes on other replicas."""
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[_tool_pb2.Step]:
         """Only `tool` and `arguments_json` are read."""
@@ -140,10 +143,11 @@ class ReplayRequest(_message.Message):
         *,
         name: _builtins.str = ...,
         steps: _abc.Iterable[_tool_pb2.Step] | None = ...,
+        run_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "run_id", b"run_id", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,32 +1,51 @@
 """PlaybookService: what agents read."""
 
+import asyncio
 from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from async_lru import alru_cache
+from prometheus_client import Counter
 
 from preping import v1
 from preping.errors import InvalidRequestError, NotFoundError
 from preping.playbook.render import render
 from preping_memory_store import layout, versions
+from preping_memory_store.storage.watchers import Change
 from preping_memory_store.transaction import Database
 
-_CACHED_RESPONSES = 1024
+if TYPE_CHECKING:
+    from preping.playbook.selection import Selector
+
+FETCHES = Counter("preping_playbook_fetches", "Playbooks sent, or found unchanged.", ["environment"])
+
+_CACHED_RESPONSES = 2048
+_CACHED_SELECTORS = 128
 
 
 class Playbooks(v1.PlaybookServiceServicer):
     def __init__(self, database: Database) -> None:
         self._database = database
-        # Versions never change, so a response never goes stale.
-        self._response = alru_cache(_CACHED_RESPONSES)(self._build_response)
+        # Versions never change, so none of these goes stale.
+        self._serialized = alru_cache(_CACHED_RESPONSES)(self._serialize)
+        self._selector = alru_cache(_CACHED_SELECTORS)(self._index)
+        # Each live version that has been asked for, and the signal that it may have moved.
+        self._live: dict[str, int] = {}
+        self._moved: dict[str, Change] = {}
+        self._watches = ExitStack()
 
-    async def GetPlaybook(self, request: v1.GetPlaybookRequest, context: object) -> v1.GetPlaybookResponse:
-        version = request.version or await self._live(request.name)
-        if not version:
-            raise NotFoundError(f"No playbook named {request.name[:80]!r} is live. `preping build` makes one.")
-        response = await self._response(request.name, version, request.view)
-        return (
-            v1.GetPlaybookResponse(version=version, not_modified=True) if version == request.known_version else response
-        )
+    async def GetPlaybook(self, request: v1.GetPlaybookRequest, context: object) -> Any:
+        name = request.name
+        version = request.version or await self._live_version(name)
+        response: bytes | v1.GetPlaybookResponse = await self._serialized(name, version, request.view)
+        if version == request.known_version:
+            response = v1.GetPlaybookResponse(version=version, not_modified=True)
+        elif request.query or request.tools or request.max_tokens:
+            selection = (await self._selector(name, version)).select(request.query, request.tools, request.max_tokens)
+            response = _response(selection, request.view)
+        FETCHES.labels(name).inc()
+        return response
 
     async def WatchPlaybook(
         self, request: v1.WatchPlaybookRequest, context: object
@@ -34,9 +53,13 @@ class Playbooks(v1.PlaybookServiceServicer):
         known = request.known_version
         with self._database.storage.watch((layout.HEADS, request.name)) as change:
             while True:
-                if (live := await self._live(request.name)) not in (0, known):
-                    known, found = live, await self._response(request.name, live, request.view)
+                if (live := (await self._head(request.name)).live) not in (0, known):
+                    known, found = (
+                        live,
+                        v1.GetPlaybookResponse.FromString(await self._serialized(request.name, live, request.view)),
+                    )
                     playbook = found.playbook if found.HasField("playbook") else None
+                    FETCHES.labels(request.name).inc()
                     yield v1.WatchPlaybookResponse(version=live, text=found.text, playbook=playbook)
                 await change.next()
 
@@ -44,15 +67,52 @@ class Playbooks(v1.PlaybookServiceServicer):
         heads = await self._database.all(layout.HEADS, v1.PlaybookHead)
         return v1.ListPlaybooksResponse(playbooks=[heads[name] for name in sorted(heads)])
 
-    async def _live(self, name: str) -> int:
+    async def _live_version(self, name: str) -> int:
+        moved = self._moved.get(name)
+        if moved and not moved.is_set() and name in self._live:
+            return self._live[name]
+        self._live.pop(name, None)
+        with self._database.storage.watch((layout.HEADS, name)) as meanwhile:
+            head = await self._head(name)
+        if not head.live:
+            raise NotFoundError(_why_none(head))
+        if name not in self._moved:
+            self._moved[name] = self._watches.enter_context(self._database.storage.watch((layout.HEADS, name)))
+        if not meanwhile.is_set():
+            self._moved[name].clear()
+            self._live[name] = head.live
+        return head.live
+
+    async def _head(self, name: str) -> v1.PlaybookHead:
         if not name:
             raise InvalidRequestError("The request needs a playbook's name.")
-        return (await versions.read_head(self._database.reader(), name)).live
+        return await versions.read_head(self._database.reader(), name)
 
-    async def _build_response(self, name: str, version: int, view: v1.View.ValueType) -> v1.GetPlaybookResponse:
+    async def _served(self, name: str, version: int) -> v1.Playbook:
         playbook = await versions.read(self._database.reader(), name, version)
-        return v1.GetPlaybookResponse(
-            version=version,
-            text="" if view == v1.VIEW_STRUCTURED else render(playbook),
-            playbook=None if view == v1.VIEW_RENDERED else playbook,
-        )
+        del playbook.pending[:], playbook.banned[:], playbook.retracted[:]
+        return playbook
+
+    async def _serialize(self, name: str, version: int, view: v1.View.ValueType) -> bytes:
+        return _response(await self._served(name, version), view).SerializeToString()
+
+    async def _index(self, name: str, version: int) -> "Selector":
+        from preping.playbook.selection import Selector  # It loads numpy, which most commands can do without.
+
+        return await asyncio.to_thread(Selector, await self._served(name, version))
+
+
+def _response(playbook: v1.Playbook, view: v1.View.ValueType) -> v1.GetPlaybookResponse:
+    return v1.GetPlaybookResponse(
+        version=playbook.version,
+        text="" if view == v1.VIEW_STRUCTURED else render(playbook),
+        playbook=None if view == v1.VIEW_RENDERED else playbook,
+    )
+
+
+def _why_none(head: v1.PlaybookHead) -> str:
+    if head.archived:
+        return f"{head.name} is archived, because its tool server was removed. Version {head.archived} was the last."
+    if head.held:
+        return f"{head.name} has no live version. Version {head.held[-1]} is held: `preping promote` serves it."
+    return f"No playbook named {head.name[:80]!r} is live. `preping build` makes one."

@@ -25,7 +25,11 @@ class Records(v1.RecordServiceServicer):
             if (lease := await leases.claim(ledger, request.key, request.holder)) is None:
                 return v1.ClaimResponse()
             outcome = ledger.outcome(request.key) if request.key.task else None
-            return v1.ClaimResponse(lease=lease, run=ledger.run, outcome=outcome, lease_seconds=leases.SECONDS)
+            response = v1.ClaimResponse(lease=lease, run=ledger.run, outcome=outcome, lease_seconds=leases.SECONDS)
+            if request.key.stage == v1.STAGE_SURVEY:
+                given = await ledger.transaction.get_or_empty(layout.submitted(ledger.run.id), v1.Submitted)
+                response.submitted.extend(given.episodes)
+            return response
 
         return await self._change(request.key.run_id, claim)
 
@@ -62,6 +66,8 @@ class Records(v1.RecordServiceServicer):
             if await transaction.get(cell, v1.ChargeRequest) is None:
                 transaction.put(cell, request)
                 await ledger.count(v1.Totals(usage=[request.usage]))
+                if request.key.stage == v1.STAGE_TRIAL or 0 < ledger.run.trial.iteration == request.key.iteration:
+                    spending.add(ledger.run.trial.usage, request.usage)
                 ledger.save()
             return ledger.run
 
@@ -93,10 +99,10 @@ class Records(v1.RecordServiceServicer):
         async def end(ledger: Ledger) -> None:
             stages = [key.stage for key in ledger.due()]
             if stages and (cause := request.failure or schedule.failure(ledger.iterations)):
-                ledger.set_state(v1.RUN_STATE_FAILED, cause)
+                await ledger.set_state(v1.RUN_STATE_FAILED, cause)
             elif stages == [v1.STAGE_FINISH]:
                 remarks = (_early_end(ledger.run), await drafts.publish(ledger))
-                ledger.set_state(v1.RUN_STATE_COMPLETED, " ".join(filter(None, remarks)))
+                await ledger.set_state(v1.RUN_STATE_COMPLETED, " ".join(filter(None, remarks)))
             else:
                 return
             ledger.save()
@@ -120,7 +126,11 @@ class Records(v1.RecordServiceServicer):
 
 def _early_end(run: v1.Run) -> str:
     practice = RunSettings.of(run).practice
-    if run.iteration == practice.iterations and not run.totals.fates.get("skipped"):
-        return ""
+    practised = run.iteration - bool(run.trial.iteration)
+    if not run.totals.fates.get("skipped"):
+        if run.submitted or practised == practice.iterations:
+            return ""
+        if schedule.has_levelled_off(run, practice) and spending.affordable_tasks(run, practice):
+            return f"Coverage and bullets levelled off, so it ended after iteration {practised}."
     caps = " or ".join(f"practice.{cap}" for cap in ("max_cost", "max_tokens") if getattr(practice, cap))
-    return f"The budget ({caps}) ended it in iteration {run.iteration} of {practice.iterations}."
+    return f"The budget ({caps}) ended it in iteration {practised} of {practice.iterations}."

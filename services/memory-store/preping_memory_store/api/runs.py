@@ -1,8 +1,6 @@
 """RunService: starting, following and stopping builds."""
 
 import asyncio
-import hashlib
-import secrets
 import time
 from collections.abc import AsyncIterator
 
@@ -10,11 +8,11 @@ from google.protobuf.json_format import MessageToDict
 
 from preping import v1
 from preping.config.catalog import Catalog
-from preping.config.run import RunSettings
 from preping.errors import ConfigError, InvalidRequestError, RefusedError
-from preping.runtime.bus import Bus, Topic
-from preping_memory_store import layout, leases, results, versions
-from preping_memory_store.ledger import Ledger, index_entry, read_run
+from preping.runtime.bus import Bus
+from preping_memory_store import layout, leases, results, starting
+from preping_memory_store.environments import config_of
+from preping_memory_store.ledger import Ledger, read_run
 from preping_memory_store.transaction import Database, Transaction
 
 _DEFAULT_PAGE, _MAX_PAGE = 100, 1000
@@ -27,16 +25,20 @@ class Runs(v1.RunServiceServicer):
         self._database, self._catalog, self._bus = database, catalog, bus
 
     async def StartRun(self, request: v1.StartRunRequest, context: object) -> v1.StartRunResponse:
-        settings = self._settings(request)
-        seed = f"{request.name} {request.request_id or secrets.token_hex()}"
-        run_id = hashlib.sha256(seed.encode()).hexdigest()[:10]
+        config = await config_of(self._catalog, self._database.reader(), request.name)
+        try:
+            settings = config.run_settings(MessageToDict(request.settings))
+        except (ConfigError, ValueError) as error:
+            raise InvalidRequestError(str(error)) from None
+        submitted = [starting.cleaned(episode) for episode in request.episodes]
+        plan = starting.Plan(config, settings, "request", request.fresh, request.base_version, submitted)
+        run_id = starting.run_id_for(request.name, request.request_id)
 
         async def start(transaction: Transaction) -> v1.Run:
-            started = await transaction.get(layout.run(run_id), v1.Run)
-            return started or await _create(transaction, run_id, request, settings)
+            return await transaction.get(layout.run(run_id), v1.Run) or await starting.start(transaction, run_id, plan)
 
         run = await self._database.change(run_id, start)
-        await self._nudge(run)
+        await starting.nudge(self._bus, run.id)
         return v1.StartRunResponse(run=run)
 
     async def GetRun(self, request: v1.GetRunRequest, context: object) -> v1.GetRunResponse:
@@ -70,19 +72,8 @@ class Runs(v1.RunServiceServicer):
 
     async def ResumeRun(self, request: v1.ResumeRunRequest, context: object) -> v1.ResumeRunResponse:
         run = await self._set_state(request.run, v1.RUN_STATE_RUNNING)
-        await self._nudge(run)
+        await starting.nudge(self._bus, run.id)
         return v1.ResumeRunResponse(run=run)
-
-    def _settings(self, request: v1.StartRunRequest) -> RunSettings:
-        from preping.models.prices import require_prices  # The price table is slow to load, and most commands skip it.
-
-        config = self._catalog[request.name]
-        try:
-            settings = config.run_settings(MessageToDict(request.settings))
-        except ConfigError as error:
-            raise InvalidRequestError(str(error)) from None
-        require_prices(config.model, settings.practice)
-        return settings
 
     async def _set_state(self, reference: str, state: v1.RunState.ValueType) -> v1.Run:
         run_id = await self._resolve(reference)
@@ -95,7 +86,7 @@ class Runs(v1.RunServiceServicer):
                 if state == v1.RUN_STATE_CANCELLED:
                     return ledger.run
                 await results.forget_errors(ledger)
-            ledger.set_state(state)
+            await ledger.set_state(state)
             ledger.save()
             return ledger.run
 
@@ -114,28 +105,3 @@ class Runs(v1.RunServiceServicer):
         if run.state == v1.RUN_STATE_RUNNING and time.time() - run.update_time.seconds > _STALLED_SECONDS:
             run.stalled = not await leases.held_keys(self._database, run_id)
         return run
-
-    async def _nudge(self, run: v1.Run) -> None:
-        await self._bus.publish(Topic.TRIGGERS, v1.Key(run_id=run.id).SerializeToString())
-
-
-async def _create(transaction: Transaction, run_id: str, request: v1.StartRunRequest, settings: RunSettings) -> v1.Run:
-    live = (await versions.read_head(transaction, request.name)).live
-    draft = await versions.read_or_blank(transaction, request.name, 0 if request.fresh else live)
-    run = v1.Run(
-        id=run_id,
-        name=request.name,
-        settings=settings.to_struct(),
-        gate=settings.gate.policy(),
-        base_version=draft.version,
-        live_at_start=live,
-        bullets=len(draft.bullets),
-    )
-    run.create_time.GetCurrentTime()
-    ledger = Ledger(transaction, run, [])
-    ledger.set_state(v1.RUN_STATE_RUNNING)
-    ledger.save()
-    transaction.put(layout.draft(run_id), draft)
-    transaction.put((layout.RUNS, run_id), index_entry(run))
-    transaction.put((layout.LATEST, run.name), index_entry(run))
-    return run

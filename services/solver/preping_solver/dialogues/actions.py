@@ -38,10 +38,10 @@ class ActionDialogue:
     ) -> None:
         self._models, self._prompt, self._coach = models, prompt, coach
         self._small = models["solver"].small
-        self._calls = {tool.name: _exactly(tool={"const": tool.name}, arguments=object_schema(tool)) for tool in tools}
+        self._schemas = {tool.name: object_schema(tool) for tool in tools}
 
     async def next_move(self, steps: Sequence[v1.Step]) -> list[Call] | str:
-        tools = self._coach.choices(steps) if self._coach else list(self._calls)
+        tools = self._coach.choices(steps) if self._coach else list(self._schemas)
         may_answer = not self._coach and (not self._small or _may_stop(steps))
         if self._coach and not tools:
             return steps[-1].result  # Nothing reads a coached answer, and a small model is slow.
@@ -54,12 +54,18 @@ class ActionDialogue:
         return [Call(action.tool, to_json(action.arguments))] if action.tool else action.answer or ""
 
     async def _choose(self, steps: Sequence[v1.Step], tools: list[str], *, may_answer: bool) -> Action:
-        options = [self._calls[name] for name in tools] + [_exactly(answer={"type": "string"})] * may_answer
+        options = [self._call(name, steps) for name in tools] + [_exactly(answer={"type": "string"})] * may_answer
         return await self._models.chat(
             "solver",
             self._prompt(steps),
             lambda reply: replies.read(content_of(reply), Action),
             schema={"oneOf": options},
+        )
+
+    def _call(self, tool: str, steps: Sequence[v1.Step]) -> Schema:
+        schema = self._schemas[tool]
+        return _exactly(
+            tool={"const": tool}, arguments=self._coach.narrow(tool, schema, steps) if self._coach else schema
         )
 
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 
 from preping import v1
+from preping.episodes import MAX_RESULT_CHARACTERS
 from preping.models.prompting import Message, Prompt
 from preping.models.replies import without_thinking
 from preping.models.session import Models, content_of
 from preping.text import clip, shorten, to_json
 from preping_solver.dialogues import Call
-from preping_solver.episode import MAX_RESULT_CHARACTERS
 from preping_solver.schemas import object_schema
 
 _FUNCTION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")

@@ -1,13 +1,13 @@
 """Tool servers. A kind of environment is a way to open a Connection; every rule of practice sits above it."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from preping import v1
 
+MAX_TOOLS = 5000
 
-@dataclass(frozen=True)
-class Result:
+
+class Result(NamedTuple):
     text: str
     failed: bool = False
 
@@ -17,3 +17,8 @@ class Connection(Protocol):
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
         """A tool's own error is a failed Result. A server that dies or hangs raises TaskError."""
+
+
+def is_outage(status: int) -> bool:
+    """Whether an HTTP status says nothing about the call that got it."""
+    return status in (401, 407, 408, 429, 502, 503, 504)

@@ -1,4 +1,4 @@
-"""An MCP server, over stdio or streamable HTTP."""
+"""An MCP server, over stdio, streamable HTTP or the older SSE transport."""
 
 import asyncio
 import shlex
@@ -9,18 +9,18 @@ from typing import IO, Any, TextIO, cast
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 
 from preping import v1
+from preping.config import urls
 from preping.config.environment import McpServer
 from preping.errors import PrepingError, TaskError, innermost
 from preping.text import shorten, to_json
-from preping_solver.environments import Result
+from preping_solver.environments import MAX_TOOLS, Result, is_outage
 from preping_solver.environments.workspace import Workspace
-
-MAX_TOOLS = 5000
 
 _BROKEN = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
 _STDERR_BYTES = 4000
@@ -62,7 +62,12 @@ async def connect(server: McpServer, workspace: Workspace, seconds: float) -> As
     with tempfile.TemporaryFile() as stderr:
         try:
             async with AsyncExitStack() as stack:
-                if server.url:
+                if server.sse:
+                    client_of = _http_client(server, workspace, seconds, statuses)
+                    transport = sse_client(
+                        workspace.expand(server.url), httpx_client_factory=lambda *_, **__: client_of
+                    )
+                elif server.url:
                     http = await stack.enter_async_context(_http_client(server, workspace, seconds, statuses))
                     transport = streamable_http_client(workspace.expand(server.url), http_client=http)
                 else:
@@ -84,8 +89,8 @@ async def connect(server: McpServer, workspace: Workspace, seconds: float) -> As
 
 def _process(server: McpServer, workspace: Workspace) -> StdioServerParameters:
     command, *arguments = map(workspace.expand, server.command)
-    variables = {name: workspace.expand(value) for name, value in server.env.items()}
-    return StdioServerParameters(command=command, args=arguments, env=variables, cwd=workspace.working_dir)
+    folder = workspace.path(server.cwd) if server.cwd else workspace.working_dir
+    return StdioServerParameters(command=command, args=arguments, env=workspace.expand_all(server.env), cwd=folder)
 
 
 def _http_client(server: McpServer, workspace: Workspace, seconds: float, statuses: list[int]) -> httpx2.AsyncClient:
@@ -94,12 +99,17 @@ def _http_client(server: McpServer, workspace: Workspace, seconds: float, status
         if response.request.method == "POST":
             statuses.append(response.status_code)
 
-    headers = {name: workspace.expand(value) for name, value in server.headers.items()}
-    return httpx2.AsyncClient(headers=headers, timeout=seconds, event_hooks={"response": [note]})
+    # The SDK follows some redirects by itself, so each request is checked as it leaves.
+    async def confine(request: httpx2.Request) -> None:
+        if server.within and not any(urls.is_within(str(request.url), pattern) for pattern in server.within):
+            raise httpx2.ConnectError("it redirects to an address that is not permitted")
+
+    hooks: dict[str, list[Any]] = {"request": [confine], "response": [note]}
+    return httpx2.AsyncClient(headers=workspace.expand_all(server.headers), timeout=seconds, event_hooks=hooks)
 
 
 def _is_outage(status: int) -> bool:
-    return status in (401, 403, 408, 429) or status >= 500
+    return is_outage(status) or status == 403 or status >= 500
 
 
 def _explain(server: McpServer, cause: BaseException, statuses: list[int], stderr: IO[bytes]) -> str:

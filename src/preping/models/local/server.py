@@ -29,6 +29,8 @@ def main() -> None:
 
 def _tune_for_cpu(params: xllamacpp.CommonParams) -> None:
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    if hasattr(os, "sched_getaffinity") and len(cores := os.sched_getaffinity(0)) < (os.cpu_count() or 0):
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = len(cores)  # llama.cpp counts the host's.
     # Replies mostly copy keys, names and quotes from the prompt, and checking a guess is cheaper than writing it.
     params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
     params.speculative.ngram_simple.size_n = 2

@@ -1,0 +1,74 @@
+"""Everything in a store as one file, which loads into either kind of storage.
+
+The file is gzipped JSON Lines: a header, a line for each bucket with its values in base64, and a closing count.
+"""
+
+import base64
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from preping.errors import ConfigError, RefusedError
+from preping_memory_store import layout
+from preping_memory_store.storage import Storage
+
+_RESTORING = ("meta", "restoring")
+
+Bucket = tuple[str, dict[str, bytes]]
+
+
+async def back_up(storage: Storage, path: Path) -> int:
+    """Returns the number of values. The store may be in use."""
+    partial, total = path.with_name(f"{path.name}.partial"), 0
+    try:
+        partial.touch(mode=0o600)
+        with gzip.open(partial, "wt", encoding="utf-8") as file:
+            print(json.dumps({"preping_backup": layout.FORMAT_VERSION}), file=file)
+            # Whatever points is read before what it points to, and so never points at something that is missing.
+            for tier in range(len(layout.POINTERS_FIRST) + 1):
+                for bucket in (name for name in await storage.buckets() if _tier(name) == tier):
+                    values = await storage.read_bucket(bucket)
+                    encoded = {key: base64.b64encode(value).decode() for key, value in values.items()}
+                    print(json.dumps({"bucket": bucket, "values": encoded}), file=file)
+                    total += len(values)
+            print(json.dumps({"total": total}), file=file)
+        partial.replace(path)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
+    return total
+
+
+async def restore(storage: Storage, path: Path) -> int:
+    """Into an empty store, or one whose restore was cut short. The whole file is checked first."""
+    total = sum(len(values) for _, values in _read(path))
+    if set(await storage.buckets()) - {"meta"} and not await storage.read(_RESTORING):
+        raise RefusedError("This store is not empty, and a restore never overwrites. Restore into a new one.")
+    await storage.commit({}, {_RESTORING: b"1"})
+    for bucket, values in _read(path):
+        await storage.commit({}, {(bucket, key): value for key, value in values.items()})
+    await storage.commit({}, {_RESTORING: None})
+    return total
+
+
+def _tier(bucket: str) -> int:
+    kind = bucket.partition("/")[0]
+    return next((tier for tier, kinds in enumerate(layout.POINTERS_FIRST) if kind in kinds), len(layout.POINTERS_FIRST))
+
+
+def _read(path: Path) -> Iterator[Bucket]:
+    try:
+        with gzip.open(path) as file:
+            layout.require_known(json.loads(file.readline(1000))["preping_backup"])
+            total = 0
+            for entry in map(json.loads, file):
+                if entry.get("total") == total:
+                    return
+                total += len(entry["values"])
+                yield entry["bucket"], {key: base64.b64decode(value) for key, value in entry["values"].items()}
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except (OSError, EOFError, ValueError, KeyError, TypeError, zlib.error):
+        pass
+    raise ConfigError(f"{path} is not a whole backup made by `preping backup`.")

@@ -1,0 +1,113 @@
+"""How a run begins: its draft, its gate, and whether its result may go live by itself."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from preping import credentials, episodes, v1
+from preping.config.file import Config
+from preping.config.run import RunSettings
+from preping.errors import InvalidRequestError, NotFoundError, UnavailableError
+from preping.playbook.operations import new_id, twin_of
+from preping.playbook.size import is_locked, with_bullets
+from preping.runtime.bus import Bus, Message, Topic
+from preping_memory_store import layout, trial, versions
+from preping_memory_store.ledger import Ledger, index_entry
+from preping_memory_store.transaction import Transaction
+
+MAX_EPISODES = 1000
+
+_STRICT = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    settings: RunSettings
+    cause: str
+    fresh: bool = False
+    base_version: int = 0
+    submitted: Sequence[v1.Episode] = ()
+
+
+def run_id_for(name: str, request_id: str = "") -> str:
+    return hashlib.sha256(f"{name} {request_id or secrets.token_hex()}".encode()).hexdigest()[:10]
+
+
+def cleaned(episode: v1.Episode) -> v1.Episode:
+    episodes.check(episode)
+    return episodes.masked(episode, credentials.hide)
+
+
+async def start(transaction: Transaction, run_id: str, plan: Plan) -> v1.Run:
+    from preping.models.prices import require_prices  # The price table is slow to load, and most commands skip it.
+
+    name, settings = plan.config.name, plan.settings
+    require_prices(plan.config.model, settings.practice)
+    if len(plan.submitted) > MAX_EPISODES:
+        raise InvalidRequestError(f"A run takes at most {MAX_EPISODES:,} episodes.")
+    head = await versions.read_head(transaction, name)
+    draft = await _first_draft(transaction, plan, head.live)
+    run = v1.Run(
+        id=run_id,
+        name=name,
+        cause=plan.cause,
+        settings=settings.to_struct(),
+        gate=settings.gate.policy(),
+        base_version=draft.version,
+        live_at_start=head.live,
+        bullets=len(draft.bullets),
+        submitted=bool(plan.submitted),
+        changed=plan.fresh or draft.version != head.live,
+        hold=_reason_to_hold(plan) or (draft.hold if draft.version in head.held else ""),
+    )
+    if settings.playbook.trial and head.bullets and not run.hold:
+        run.trial.against, run.trial.size = head.live, trial.size_for(settings.practice)
+    run.create_time.GetCurrentTime()
+    ledger = Ledger(transaction, run, [])
+    await ledger.set_state(v1.RUN_STATE_RUNNING)
+    ledger.save()
+    transaction.put(layout.draft(run_id), draft)
+    transaction.put((layout.RUNS, run_id), index_entry(run))
+    transaction.put((layout.LATEST, name), index_entry(run))
+    if run.submitted:
+        transaction.put(layout.submitted(run_id), v1.Submitted(episodes=plan.submitted))
+    else:
+        transaction.put((layout.BUILDS, name), index_entry(run))
+    return run
+
+
+async def nudge(bus: Bus, run_id: str) -> None:
+    with suppress(UnavailableError):  # The sweep will find it.
+        await bus.publish(Topic.TRIGGERS, Message(v1.Key(run_id=run_id).SerializeToString()))
+
+
+async def _first_draft(transaction: Transaction, plan: Plan, live: int) -> v1.Playbook:
+    draft = await versions.read_or_blank(transaction, plan.config.name, plan.base_version or live)
+    if plan.fresh:
+        # What a person decided is not practice, and so is not undone.
+        own = with_bullets(draft, [bullet for bullet in draft.bullets if is_locked(bullet)])
+        draft = v1.Playbook(name=draft.name, bullets=own.bullets, banned=draft.banned, retracted=draft.retracted)
+    for lender in plan.settings.playbook.borrow_from:
+        if not (version := (await versions.read_head(transaction, lender)).live):
+            raise NotFoundError(f"playbook.borrow_from names {lender[:80]!r}, which has no live playbook.")
+        for bullet in (await versions.read(transaction, lender, version)).bullets:
+            if not bullet.tools and not twin_of(bullet, [*draft.bullets, *draft.banned]):
+                copy = v1.Bullet(section=bullet.section, content=bullet.content, origin=v1.ORIGIN_BORROWED)
+                copy.id = new_id(draft, copy)
+                draft.bullets.append(copy)
+    draft.experiment |= not plan.settings.gate.enabled
+    return draft
+
+
+def _reason_to_hold(plan: Plan) -> str:
+    gate, review = plan.settings.gate, plan.config.review
+    if not gate.enabled:
+        return "it is an experiment, learned with no gate"
+    if review != "auto":
+        return "every version is reviewed first" if review == "always" else ""
+    if gate.min_feasibility < _STRICT or gate.check_quotes < plan.config.gate.check_quotes:
+        return "it was learned under a weaker gate"
+    return "it was learned from submitted episodes" if plan.submitted else ""

@@ -1,0 +1,121 @@
+"""Storage in Redis: a hash for each bucket, one script for compare-and-set, and a channel for changes."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from redis import AuthenticationError, RedisError
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from preping.config.process import ProcessSettings
+from preping.errors import ConfigError, UnavailableError
+from preping_memory_store.storage import Cells
+from preping_memory_store.storage.watchers import Cell, Watchers
+
+# KEYS: each cell's hash, expectations first. ARGV: their count, the channel, the notice, then a field and a value
+# for each cell. A value starts with "+", or is empty if absent. The shebang makes a full Redis refuse it whole.
+_COMMIT = """#!lua
+for place, hash in ipairs(KEYS) do
+    local field, value = ARGV[2 * place + 2], ARGV[2 * place + 3]
+    if place <= tonumber(ARGV[1]) then
+        local stored = redis.call('HGET', hash, field)
+        if (stored and '+' .. stored or '') ~= value then return 0 end
+    elseif value == '' then
+        redis.call('HDEL', hash, field)
+    else
+        redis.call('HSET', hash, field, string.sub(value, 2))
+    end
+end
+if #KEYS > tonumber(ARGV[1]) then redis.call('PUBLISH', ARGV[2], ARGV[3]) end
+return 1
+"""
+_TIMEOUT_SECONDS = 10
+
+
+class RedisStorage(Watchers):
+    def __init__(self, redis: Redis, prefix: str) -> None:
+        super().__init__()
+        self._redis: Any = redis
+        self._prefix, self._channel = prefix, f"{prefix}changes"
+        self._commit = redis.register_script(_COMMIT)
+
+    async def read(self, cell: Cell) -> bytes | None:
+        value: bytes | None = await _reply(self._redis.hget(self._prefix + cell[0], cell[1]))
+        return value
+
+    async def read_bucket(self, bucket: str) -> dict[str, bytes]:
+        return {
+            key.decode(): value for key, value in (await _reply(self._redis.hgetall(self._prefix + bucket))).items()
+        }
+
+    async def buckets(self) -> list[str]:
+        async def scan() -> set[str]:
+            found = self._redis.scan_iter(f"{self._prefix}*", count=1000, _type="hash")
+            return {key.decode().removeprefix(self._prefix) async for key in found}
+
+        return sorted(await _reply(scan()))
+
+    async def commit(self, expected: Cells, writes: Cells) -> bool:
+        cells = [*expected.items(), *writes.items()]
+        fields = [part for (_, key), value in cells for part in (key, b"" if value is None else b"+" + value)]
+        hashes = [self._prefix + bucket for (bucket, _), _ in cells]
+        if done := await _reply(
+            self._commit(hashes, [len(expected), self._channel, json.dumps(list(writes)), *fields])
+        ):
+            self.signal(writes)
+        return bool(done)
+
+    async def follow_other_processes(self) -> None:
+        while True:
+            with suppress(RedisError, OSError):
+                async with self._redis.pubsub() as changes:
+                    await changes.subscribe(self._channel)
+                    while True:
+                        self._hear(await changes.get_message(timeout=1))
+            await asyncio.sleep(0.5)
+
+    def _hear(self, notice: dict[str, Any] | None) -> None:
+        if notice and notice["type"] == "message":
+            self.signal(map(tuple, json.loads(notice["data"])))
+        elif notice and notice["type"] == "subscribe":
+            self.signal_all()  # Notices sent while we were away are gone.
+
+
+async def _reply(request: Awaitable[Any]) -> Any:
+    try:
+        return await request
+    except AuthenticationError:
+        raise ConfigError("Redis refused the password. Check PREPING_REDIS_PASSWORD.") from None
+    except (RedisError, OSError) as error:
+        raise UnavailableError(f"Redis (PREPING_REDIS) is not usable: {error}") from None
+
+
+@asynccontextmanager
+async def open_redis(settings: ProcessSettings) -> AsyncIterator[RedisStorage]:
+    url = settings.redis if "://" in settings.redis else f"redis://{settings.redis}"
+    if settings.redis_ca and not url.startswith("rediss://"):
+        raise ConfigError("PREPING_REDIS_CA is set, so PREPING_REDIS must start with rediss://.")
+    try:
+        pool = BlockingConnectionPool.from_url(
+            url,
+            password=settings.redis_password or None,
+            socket_timeout=_TIMEOUT_SECONDS,
+            socket_connect_timeout=_TIMEOUT_SECONDS,
+            health_check_interval=_TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 1),
+            **({"ssl_ca_certs": str(settings.redis_ca)} if settings.redis_ca else {}),
+        )
+    except ValueError:
+        raise ConfigError("PREPING_REDIS must look like redis://HOST:PORT/0, or rediss:// for TLS.") from None
+    async with Redis.from_pool(pool) as redis:
+        storage = RedisStorage(redis, settings.redis_prefix)
+        follower = asyncio.create_task(storage.follow_other_processes())
+        try:
+            yield storage
+        finally:
+            follower.cancel()
+            await asyncio.wait([follower])

@@ -1,0 +1,45 @@
+"""What the store makes of a run's survey: which tools there are, which have changed, and so how much to practise."""
+
+from math import ceil
+
+from preping import v1
+from preping.config.run import RunSettings
+from preping.playbook import drift
+from preping.tools import fingerprint
+from preping_memory_store import layout, versions
+from preping_memory_store.ledger import Ledger
+
+_MIN_TASKS_PER_TOOL = 2
+
+
+async def take_in(ledger: Ledger, survey: v1.Survey) -> None:
+    transaction, run, toolset = ledger.transaction, ledger.run, survey.toolset
+    run.tools[:], run.fingerprint = [tool.name for tool in toolset.tools], fingerprint(toolset.tools)
+    run.withheld.extend(toolset.withheld)
+    survey.demand.extend((await transaction.get_or_empty((layout.DEMAND, run.name), v1.Demand)).instructions)
+
+    draft = drift.follow(await transaction.get_or_empty(layout.draft(run.id), v1.Playbook), toolset)
+    was_live = (await versions.read_head(transaction, run.name)).live
+    live = await versions.follow_tools(transaction, run.name, toolset)
+    if was_live == run.live_at_start != live.version:
+        run.live_at_start = live.version
+        run.trial.against = live.version if run.trial.against and live.bullets else 0
+    transaction.put(layout.draft(run.id), draft)
+    run.bullets = len(draft.bullets)
+
+    changed = [tool for tool in draft.unpractised if tool in run.tools]
+    if 0 < len(changed) < len(run.tools) and not run.submitted:
+        _narrow(run, changed)
+
+
+def _narrow(run: v1.Run, changed: list[str]) -> None:
+    """The changed tools get their share of the budget."""
+    settings = RunSettings.of(run)
+    whole = settings.practice.iterations * settings.practice.tasks
+    share = min(whole, max(ceil(whole * len(changed) / len(run.tools)), _MIN_TASKS_PER_TOOL * len(changed)))
+    iterations = ceil(share / settings.practice.tasks)
+    practice = settings.practice.model_copy(
+        update={"iterations": iterations, "tasks": ceil(share / iterations), "seed_tasks": []}
+    )
+    run.settings.CopyFrom(settings.model_copy(update={"practice": practice}).to_struct())
+    run.focus[:], run.trial.size = changed, min(run.trial.size, share)

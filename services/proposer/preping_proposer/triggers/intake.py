@@ -1,0 +1,92 @@
+"""Holds each event to the operator's rules, and passes on those that they permit."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+from cloudevents.core.base import BaseCloudEvent
+from cloudevents.core.bindings import kafka
+from prometheus_client import Counter
+
+from preping import v1
+from preping.config.file import NAME
+from preping.errors import InvalidRequestError, UnavailableError
+from preping.runtime.bus import Message, Topic
+from preping.runtime.dead_letters import bury
+from preping.runtime.worker import Worker
+from preping.text import shorten
+from preping_proposer.triggers.events import Event
+
+log = structlog.get_logger()
+EVENTS = Counter("preping_registry_events", "Events about tool servers: accepted, or why not.", ["source", "result"])
+ACCEPTED = "accepted"
+
+
+class Intake:
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._rules = worker, worker.catalog.rules.triggers.rules
+        self._in_order = asyncio.Lock()
+
+    async def take(self, source: str, event: Event) -> str:
+        """Returns `accepted`, or the reason that it was ignored."""
+        registration = v1.Registration(
+            name=environment_name(event.server.name), server=event.server.name, removed=event.removed
+        )
+        if not (reason := self._objection(event, registration)):
+            if event.time:  # A clock that runs ahead would make every later event look stale.
+                registration.event_time.FromDatetime(min(event.time.astimezone(UTC), datetime.now(UTC)))
+            request = v1.AnnounceRequest(event_id=event.id, registration=registration)
+            reason = (await self._worker.store.triggers.Announce(request)).ignored
+        return note(source, reason or ACCEPTED, server=event.server.name)
+
+    async def take_cloud_event(self, source: str, parse: Callable[[], BaseCloudEvent]) -> str:
+        try:
+            event = Event.of(parse())
+        except Exception as error:  # The library passes on whatever its parsers raise.
+            note(source, "malformed", cause=(cause := shorten(str(error), 300)))
+            raise InvalidRequestError(f"Not a usable CloudEvent: {cause}") from None
+        return await self.take(source, event) if event else note(source, "other_type")
+
+    async def receive(self, message: Message) -> None:
+        """No sweep can find a lost event, so one is not given up until the store has it."""
+        record = kafka.KafkaMessage(message.headers, None, message.value)
+        async with self._in_order:
+            while True:
+                with suppress(UnavailableError):
+                    try:
+                        await self.take_cloud_event("kafka", lambda: kafka.from_kafka_event(record))
+                    except InvalidRequestError as error:
+                        await bury(self._worker.bus, Topic.REGISTRY_EVENTS, message, error)
+                    return
+                await asyncio.sleep(1)
+
+    def _objection(self, event: Event, registration: v1.Registration) -> str:
+        """Also gives the registration the first address that a rule permits."""
+        server = event.server
+        if not any(rule.names_match(server.name) for rule in self._rules):
+            return "name_not_allowed"
+        if registration.name in self._worker.catalog:
+            return "declared"
+        if event.removed:
+            return ""
+        permitted = (url for url in server.urls if any(rule.permits(server.name, url) for rule in self._rules))
+        registration.url = next(permitted, "")
+        return "" if registration.url else "url_not_allowed" if server.urls else "no_remote"
+
+
+def note(source: str, result: str, **details: str) -> str:
+    EVENTS.labels(source, result).inc()
+    log.info("event accepted" if result == ACCEPTED else "event ignored", source=source, result=result, **details)
+    return result
+
+
+def environment_name(server: str) -> str:
+    """`com.example/billing` is `com.example_billing`. A name that would lose more than that gets a hash."""
+    if NAME.fullmatch(name := server.replace("/", "_")):
+        return name
+    stem = re.sub(r"[^A-Za-z0-9.]+", "-", server)[-50:].strip("-.")
+    return f"{stem}-{hashlib.sha256(server.encode()).hexdigest()[:10]}".lstrip("-")

@@ -1,0 +1,48 @@
+"""Looks at tool lists, and lets the store decide whether one calls for a run."""
+
+import asyncio
+
+import structlog
+from prometheus_client import Counter
+
+from preping import v1
+from preping.config.file import Config
+from preping.runtime.chores import every, logged
+from preping.runtime.worker import Worker
+
+log = structlog.get_logger()
+LOOKS = Counter("preping_tool_list_checks", "Looks at a tool list, by what they led to.", ["environment", "decision"])
+_ANNOUNCEMENT_SECONDS = 1
+_FIRST_LOOK_SECONDS = 5
+
+
+async def follow_announcements(worker: Worker) -> None:
+    async with asyncio.TaskGroup() as looks:
+
+        async def take_announced() -> None:
+            for each in (await worker.store.triggers.TakeAnnounced(v1.TakeAnnouncedRequest())).registrations:
+                looks.create_task(_look(worker, each.name, each.revision))
+
+        await every(_ANNOUNCEMENT_SECONDS, take_announced)
+
+
+async def watch(worker: Worker, config: Config) -> None:
+    seconds = config.watch.seconds
+    # A server that is installed with us may not be up yet.
+    while config.watch.first_build and not await _look(worker, config.name):  # noqa: ASYNC110
+        await asyncio.sleep(min(seconds, _FIRST_LOOK_SECONDS))
+    while True:
+        await asyncio.sleep(seconds)
+        await _look(worker, config.name)
+
+
+async def _look(worker: Worker, name: str, revision: int = 0) -> bool:
+    decision = "failed"
+    with logged("look at tools", environment=name):
+        toolset = (await worker.solver.ListTools(v1.ListToolsRequest(name=name))).toolset
+        report = v1.ReportToolsRequest(name=name, toolset=toolset, revision=revision)
+        decision = v1.Decision.Name((await worker.store.triggers.ReportTools(report)).decision)
+        decision = decision.removeprefix("DECISION_").lower()
+        log.info("looked at tools", environment=name, decision=decision, tools=len(toolset.tools))
+    LOOKS.labels(name, decision).inc()
+    return decision != "failed"

@@ -1,0 +1,73 @@
+"""From an environment's configuration to one connection."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from fnmatch import fnmatchcase
+from importlib import import_module
+from urllib.parse import urlsplit
+
+from preping import extras
+from preping.config import secrets
+from preping.config.environment import EnvironmentConfig, McpServer, ToolSource
+from preping.config.file import Config
+from preping.errors import ConfigError
+from preping_solver.environments import Connection, editor_file, mcp_server, plugin
+from preping_solver.environments.combined import Combined
+from preping_solver.environments.workspace import Workspace
+
+Sources = Mapping[str, ToolSource]
+
+
+def sources_of(config: Config) -> Sources:
+    environment = config.environment
+    found: Sources = environment.servers or {config.name: environment}
+    if environment.mcp_servers:
+        found = editor_file.read_servers(config.config_dir / environment.mcp_servers.expanduser())
+    patterns = environment.only or ["*"]
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in found):
+            raise ConfigError(f"No enabled server matches '{pattern}' (enabled: {', '.join(found) or 'none'}).")
+    return {name: source for name, source in found.items() if any(fnmatchcase(name, each) for each in patterns)}
+
+
+def resets(environment: EnvironmentConfig, sources: Sources) -> bool:
+    """Whether every episode finds the same state, whatever the others wrote."""
+    by_default = environment.reset is not None or all(source.is_process for source in sources.values())
+    return environment.sandbox and (by_default if environment.resets is None else environment.resets)
+
+
+def hosts_of(sources: Sources) -> list[str]:
+    addresses = [source.mcp.url for source in sources.values() if source.mcp]
+    addresses += [source.openapi.base_url or source.openapi.spec for source in sources.values() if source.openapi]
+    return sorted({host for address in addresses if (host := urlsplit(secrets.resolve(address)).hostname)})
+
+
+@asynccontextmanager
+async def connect(sources: Sources, workspace: Workspace, seconds: float) -> AsyncIterator[Connection]:
+    async with AsyncExitStack() as stack:
+        yield Combined(
+            {
+                name: await stack.enter_async_context(await _open(each, workspace, seconds))
+                for name, each in sources.items()
+            }
+        )
+
+
+async def _open(source: ToolSource, workspace: Workspace, seconds: float) -> AbstractAsyncContextManager[Connection]:
+    if source.plugin:
+        return plugin.connect(source.plugin, workspace, seconds)
+    if source.openapi:
+        if not extras.is_installed("openapi"):
+            raise ConfigError(f"OpenAPI needs an extra. Install it with: {extras.install_command('openapi')}")
+        # Its library takes seconds to load, and leases have to be renewed meanwhile.
+        await asyncio.to_thread(import_module, "preping_solver.environments.openapi")
+        from preping_solver.environments import openapi
+
+        return openapi.connect(source.openapi, workspace, seconds)
+    if functions := source.python:
+        module = str(workspace.path(functions.module)) if functions.module.endswith(".py") else functions.module
+        command = ["{python}", "-m", "preping_solver.environments.functions", module, *functions.read_only]
+        source = ToolSource(mcp=McpServer(command=command, env={"PYTHONPATH": "{config_dir}"} | functions.env))
+    assert source.mcp is not None
+    return mcp_server.connect(source.mcp, workspace, seconds)

@@ -1,0 +1,42 @@
+"""Which episodes may overlap."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from preping import keys, v1
+from preping.config.file import Config
+from preping.runtime.worker import Worker
+from preping_solver.environments import sources
+from preping_solver.episode import Episode, open_episode
+
+
+class Turns:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._alone: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._slots: dict[str, asyncio.Semaphore] = {}
+
+    @asynccontextmanager
+    async def episode(self, config: Config, run_id: str, *, lasting: bool) -> AsyncIterator[Episode]:
+        """One at a time where writes would last or a reset is shared. Within a run that holds across replicas."""
+        async with AsyncExitStack() as stack:
+            if lasting or config.environment.shares_its_reset:
+                await stack.enter_async_context(self._alone[config.name])
+                if run_id:
+                    await stack.enter_async_context(self._worker.exclusively(keys.environment(run_id)))
+            yield await stack.enter_async_context(open_episode(config))
+
+    def model_slots(self, config: Config) -> asyncio.Semaphore:
+        """More episodes than the model serves at once would only be idle processes."""
+        return self._slots.setdefault(config.name, asyncio.Semaphore(config.model.for_role("solver").concurrency))
+
+
+def has_lasting_writes(config: Config, toolset: v1.Toolset | None = None) -> bool:
+    if toolset:
+        return not (toolset.resets or all(tool.read_only for tool in toolset.tools))
+    environment = config.environment
+    return bool(environment.sandbox or environment.allow) and not sources.resets(
+        environment, sources.sources_of(config)
+    )

@@ -1,0 +1,35 @@
+"""The keys that only an environment's operator sets. No request can change them."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from preping.config.base import Block
+from preping.config.run import MAX_TASKS, RunSettings
+
+Review = Literal["auto", "always", "never"]
+
+
+class Limits(Block):
+    iterations: PositiveInt | None = None
+    tasks: PositiveInt | None = None
+    max_steps: PositiveInt | None = None
+    max_cost: PositiveFloat | None = None
+    max_tokens: PositiveInt | None = None
+
+    def cap(self, settings: RunSettings) -> RunSettings:
+        practice = settings.practice
+        capped = {key: min(limit, getattr(practice, key) or limit) for key, limit in self if limit}
+        seeds = practice.seed_tasks[: self.tasks]
+        return settings.model_copy(update={"practice": practice.model_copy(update=capped | {"seed_tasks": seeds})})
+
+
+class Watch(Block):
+    seconds: NonNegativeFloat = 300
+    first_build: bool = False
+
+
+class Online(Block):
+    enabled: bool = False
+    batch: int = Field(10, ge=1, le=MAX_TASKS)
+    wait_seconds: NonNegativeFloat = 600

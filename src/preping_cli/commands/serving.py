@@ -1,0 +1,155 @@
+"""serve."""
+
+import asyncio
+import ipaddress
+import secrets
+import signal
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+import grpc
+import structlog
+from prometheus_client import REGISTRY, start_http_server
+
+from preping import v1
+from preping.config.catalog import Catalog
+from preping.config.process import ProcessSettings, from_environment
+from preping.errors import ConfigError
+from preping.runtime.access import Caller, tokens_in
+from preping.runtime.address import PORTS, Address, local
+from preping.runtime.bus import Bus, MemoryBus
+from preping.runtime.channel import Store, connect
+from preping.runtime.host import Host, Service
+from preping_cli.embedded import LONG_DEADLINE_SECONDS
+from preping_cli.logs import log_to_stderr
+from preping_cli.output import write_json_line
+from preping_memory_store.metrics import StoreCollector
+from preping_memory_store.opening import open_storage
+from preping_memory_store.service import StandingStore
+
+log = structlog.get_logger()
+
+STORE = "memory-store"
+# How long a service waits for another part before it leaves the work to the sweep.
+_PATIENCE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Options:
+    service: str
+    configs: list[Path]
+    listen: str | None
+    metrics_port: int | None
+    insecure: bool
+
+
+async def serve(options: Options, as_json: bool) -> None:
+    settings, catalog = from_environment(), Catalog.read(options.configs)
+    names = list(PORTS) if options.service == "all" else [options.service]
+    listen, tokens = options.listen or local(names[0]), tokens_in(settings)
+    interface = _interface(listen, guarded=bool(tokens) or options.insecure)
+    log_to_stderr()
+
+    stopping = asyncio.Event()
+    async with AsyncExitStack() as stack:
+        if options.service == "all" and tokens:
+            tokens[secrets.token_hex(16)] = Caller.SERVICE
+        host = Host(tokens)
+        port = host.listen(listen, _credentials(settings))
+        bus = await _open_bus(stack, settings, names)
+        services = [await _open_store(stack, settings, catalog, bus)] if STORE in names else []
+        if workers := [name for name in names if name != STORE]:
+            store, solver = _peers(settings, tokens, host if services else None)
+            services += await _open_workers(stack, workers, catalog, bus, store, solver)
+        _export_metrics(stack, interface, options.metrics_port)
+        await stack.enter_async_context(host.running(services, bus, settings.concurrency, settings.drain_seconds))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        serving = {"service": options.service, "address": f"{listen.rpartition(':')[0]}:{port}"}
+        log.info("serving", **serving, environments=[config.name for config in catalog])
+        if as_json:
+            write_json_line(serving)
+        await stopping.wait()
+        log.info("draining", seconds=settings.drain_seconds)
+
+
+def _interface(listen: str, *, guarded: bool) -> str:
+    interface, _, port = listen.rpartition(":")
+    if not (interface and port.isdecimal() and int(port) < 2**16):
+        raise ConfigError(f"--listen takes HOST:PORT, such as 127.0.0.1:7070, and not '{listen}'.")
+    if not (guarded or _is_loopback(interface := interface.strip("[]"))):
+        raise ConfigError(
+            f"Anyone who can reach {listen} could read and start runs. "
+            "Set PREPING_AGENT_TOKEN, PREPING_OPERATOR_TOKEN and PREPING_SERVICE_TOKEN, or pass --insecure."
+        )
+    return interface.strip("[]")
+
+
+def _is_loopback(interface: str) -> bool:
+    try:
+        return ipaddress.ip_address(interface).is_loopback
+    except ValueError:
+        return interface == "localhost"
+
+
+def _credentials(settings: ProcessSettings) -> grpc.ServerCredentials | None:
+    if settings.tls_cert and settings.tls_key:
+        return grpc.ssl_server_credentials([(settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())])
+    if settings.tls_cert or settings.tls_key:
+        raise ConfigError("TLS needs both PREPING_TLS_CERT and PREPING_TLS_KEY.")
+    return None
+
+
+def _peers(settings: ProcessSettings, tokens: dict[str, Caller], own_host: Host | None) -> tuple[Address, Address]:
+    """The store's address and the solver's."""
+    token = next((token for token, caller in tokens.items() if caller == Caller.SERVICE), settings.token)
+    if own_host:
+        # A port of its own, because the certificate need not name loopback.
+        own = Address(f"127.0.0.1:{own_host.listen('127.0.0.1:0')}", token)
+        return own, own
+    tls = settings.tls or bool(settings.tls_cert)
+    store, solver = settings.server or local(STORE), settings.solver or local("solver")
+    return Address(store, token, tls, settings.tls_ca), Address(solver, token, tls, settings.tls_ca)
+
+
+async def _open_bus(stack: AsyncExitStack, settings: ProcessSettings, names: list[str]) -> Bus:
+    if settings.kafka:
+        from preping.runtime.kafka.bus import open_kafka
+
+        return await stack.enter_async_context(open_kafka(settings))
+    if STORE not in names:
+        log.warning("PREPING_KAFKA is not set, so this service answers direct calls and takes no part in runs")
+    return MemoryBus()
+
+
+async def _open_store(stack: AsyncExitStack, settings: ProcessSettings, catalog: Catalog, bus: Bus) -> Service:
+    storage = await stack.enter_async_context(open_storage(settings, _PATIENCE_SECONDS))
+    store = StandingStore(storage, catalog, bus, settings.retention_days)
+    REGISTRY.register(StoreCollector(store.database))
+    return store
+
+
+async def _open_workers(
+    stack: AsyncExitStack, names: list[str], catalog: Catalog, bus: Bus, store: Address, solver: Address
+) -> list[Service]:
+    """Each process loads only the services that it runs."""
+    from preping.models.pool import ModelPool
+    from preping.runtime.worker import Worker
+
+    pool = await stack.enter_async_context(ModelPool(log.info))
+    to_store = await stack.enter_async_context(connect(store, patience=_PATIENCE_SECONDS, deadline=10))
+    to_solver = await stack.enter_async_context(
+        connect(solver, patience=_PATIENCE_SECONDS, deadline=LONG_DEADLINE_SECONDS)
+    )
+    worker = Worker(catalog, Store(to_store), bus, pool, v1.SolverServiceStub(to_solver))
+    return [getattr(import_module(f"preping_{name}.service"), name.title())(worker) for name in names]
+
+
+def _export_metrics(stack: AsyncExitStack, interface: str, port: int | None) -> None:
+    if port:
+        try:
+            stack.callback(start_http_server(port, interface)[0].shutdown)
+        except OSError as error:
+            raise ConfigError(f"Cannot serve metrics on port {port}: {error.strerror}.") from None
