@@ -4,6 +4,7 @@ os.environ |= {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "NONE"}
 
 import pytest
 
+from tests.support.deployment import Deployment
 from tests.support.project import Project
 from tests.support.scripted_model import ScriptedModel
 
@@ -26,3 +27,10 @@ def model():
 @pytest.fixture
 def project(tmp_path, model):
     return Project(tmp_path, model)
+
+
+@pytest.fixture
+def deployment(project):
+    """Nothing runs until the test starts it."""
+    with Deployment(project) as deployment:
+        yield deployment

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 from preping import gate, spending, v1
@@ -46,6 +47,14 @@ class Diagnostics:
             cost=cost,
             cost_per_task=None if cost is None else ratio(cost, judged),
         )
+
+
+def coverage_by_iteration(progress: v1.Progress) -> list[int]:
+    """How many of the permitted tools had been called after each."""
+    called = (
+        {tool for outcome in each.outcomes for tool in outcome.calls} for each in progress.iterations if not each.trial
+    )
+    return [len(so_far & set(progress.run.tools)) for so_far in accumulate(called, lambda known, new: known | new)]
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -24,6 +24,10 @@ def arguments_of(step: v1.Step) -> dict[str, Any]:
     return {} if step.refused else {**json.loads(step.arguments_json or "{}")}
 
 
+def tools_called(steps: Iterable[v1.Step]) -> list[str]:
+    return [tool for step in steps if not step.refused for tool in step.reached or [step.tool]]
+
+
 def check_steps(steps: Iterable[v1.Step]) -> None:
     """For steps that come from outside the solver."""
     for place, step in enumerate(steps, start=1):

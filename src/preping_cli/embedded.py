@@ -45,9 +45,13 @@ async def embedded(
 async def open_store(settings: ProcessSettings) -> AsyncIterator[Store]:
     """The server's store if there is one, and otherwise this machine's."""
     if settings.server:
-        address = Address(settings.server, settings.token, settings.tls, settings.tls_ca)
-        async with connect(address, patience=_CLIENT_PATIENCE_SECONDS) as channel:
+        async with connect_to(settings.server, settings) as channel:
             yield Store(channel)
     else:
         async with embedded(settings.home, Catalog()) as channel:
             yield Store(channel)
+
+
+def connect_to(target: str, settings: ProcessSettings, deadline: float = 30) -> grpc.aio.Channel:
+    address = Address(target, settings.token, settings.tls, settings.tls_ca)
+    return connect(address, patience=_CLIENT_PATIENCE_SECONDS, deadline=deadline)

@@ -4,9 +4,11 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
+from google.protobuf.timestamp_pb2 import Timestamp
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -92,3 +94,7 @@ def percent(rate: float | None) -> str:
 
 def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+
+
+def local_time(time: Timestamp) -> str:
+    return f"{time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}"

@@ -7,11 +7,11 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from preping import v1
+from preping import keys, v1
 from preping.config.run import RunSettings
 from preping.diagnostics import Diagnostics
 from preping.errors import UnavailableError
-from preping.gate import fate_name
+from preping.gate import ADMITTED, fate_name
 from preping.runtime.channel import Store
 from preping.text import shorten
 from preping_cli.output import dollars, harmless, messages, percent, tell
@@ -49,14 +49,14 @@ class _View:
             for outcome in iteration.outcomes:
                 if outcome.fate and outcome.task.id not in self._shown:
                     self._shown.add(outcome.task.id)
-                    messages.print(_line(outcome))
+                    messages.print(_line(outcome, iteration.trial))
             if iteration.number not in self._closed and all(outcome.fate for outcome in iteration.outcomes):
                 self._closed.add(iteration.number)
-                if iteration.number >= progress.run.iteration - 1:
+                if iteration.number >= progress.run.iteration - 1 and not iteration.trial:
                     tell(f"iteration {iteration.number}/{_iterations(progress.run)} judged · {status}", "bold")
-        self._spinner.update(
-            text=Text(f"iteration {max(1, progress.run.iteration)}/{_iterations(progress.run)} · {status}")
-        )
+        run = progress.run
+        stage = "trial" if run.trial.iteration else f"iteration {max(1, run.iteration)}/{_iterations(run)}"
+        self._spinner.update(text=Text(f"{stage} · {status}"))
 
     def _status(self, progress: v1.Progress) -> str:
         run, figures = progress.run, Diagnostics.of(progress.run)
@@ -74,7 +74,7 @@ class _View:
         began, done_then = self._start
         if done <= done_then:
             return "time left unknown"
-        seconds = (time.monotonic() - began) * (1 - done) / (done - done_then)
+        seconds = (time.monotonic() - began) * max(0, 1 - done) / (done - done_then)
         return f"about {seconds / 60:.0f} min left" if seconds >= 90 else f"about {seconds:.0f} s left"
 
 
@@ -82,7 +82,7 @@ def _share_done(progress: v1.Progress) -> float:
     if not progress.iterations:
         return 0
     current = progress.iterations[-1]
-    ended = [each.fate not in (v1.FATE_UNSPECIFIED, v1.FATE_SOLVED, v1.FATE_FAILED) for each in current.outcomes]
+    ended = [each.fate not in (v1.FATE_UNSPECIFIED, *ADMITTED) for each in current.outcomes]
     shares = [
         1 if over else len(each.done) / _STAGES_PER_TASK for each, over in zip(current.outcomes, ended, strict=True)
     ]
@@ -94,8 +94,10 @@ def _iterations(run: v1.Run) -> int:
     return RunSettings.of(run).practice.iterations
 
 
-def _line(outcome: v1.Outcome) -> Text:
+def _line(outcome: v1.Outcome, in_trial: bool) -> Text:
+    arm = "live" if keys.for_task(outcome.task.id, v1.STAGE_SOLVE).task % 2 else "draft"
     return Text.assemble(
+        (f"  trial, {arm:<5}" if in_trial else "", "dim"),
         (f"  {fate_name(outcome.fate):<11}", _STYLES.get(outcome.fate, "yellow")),
         harmless(shorten(outcome.task.instruction, 120)),
         (harmless(f"  ({shorten(outcome.reason, 140)})") if outcome.reason else "", "dim"),

@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from google.protobuf.struct_pb2 import Struct
 from pydantic import BaseModel
 
+from preping import v1
 from preping.config.base import merge
 from preping.config.file import DEFAULT_FILE, Config, load, parse_yaml, read_yaml, slug
+from preping.config.run import RunSettings, as_struct
 from preping.errors import ConfigError
+from preping.runtime.channel import Store
 
 _LAUNCHERS = re.compile(r"python[\d.]*|\{python\}|node|npx|uvx?|run|docker|deno|bunx?|pipx|sh|bash|env|-.*|\w+=.*")
 _NAMELESS = ("server", "main", "__main__", "index", "app", "src", "dist", "build")
@@ -30,7 +34,10 @@ class Source(BaseModel):
         if file and file.is_dir():
             file /= DEFAULT_FILE
         overrides: dict[str, Any] = {}
-        if mcp is not None:
+        if mcp is not None and mcp.endswith((".json", ".jsonc")) and Path(mcp).expanduser().is_file():
+            overrides["environment"] = {"mcp": None, "mcp_servers": str(Path(mcp).expanduser().absolute())}
+            overrides |= {} if file else {"config_dir": str(Path.cwd())}
+        elif mcp is not None:
             is_url = mcp.startswith(("http://", "https://"))
             overrides["environment"] = {"mcp": {"url": mcp if is_url else None, "command": None if is_url else mcp}}
             if file is None:
@@ -54,6 +61,34 @@ class Source(BaseModel):
         config = load(self.file, self.overrides)
         environment = config.environment.model_copy(update={"allow": config.environment.allow + self.allow})
         return config.model_copy(update={"environment": environment})
+
+    def for_server(self) -> tuple[str, Struct]:
+        """The name and the run's settings. A file's other keys stay here; a flag with no effect is an error."""
+        unsent = self.overrides.keys() - {"name", *RunSettings.model_fields} | (
+            {"environment"} if self.allow else set()
+        )
+        if unsent:
+            raise ConfigError(
+                f"PREPING_SERVER is set, and the server has its own {min(unsent - {'config_dir'} or unsent)} settings. "
+                "Drop that flag, or unset PREPING_SERVER to build here."
+            )
+        values = self.values()
+        if not (name := values.get("name") or (self.file and slug(self.file.parent.name))):
+            raise ConfigError("Name one of the server's environments with --name.")
+        if unknown := values.keys() - {*Config.model_fields, "triggers"}:
+            Config.parse(dict.fromkeys(unknown), str(self.file))
+        settings = {key: values[key] for key in RunSettings.model_fields if values.get(key) is not None}
+        RunSettings.parse(settings, str(self.file or "options"))
+        return str(name), as_struct(settings)
+
+    async def or_kept(self, store: Store, home: Path, name: str) -> "Source":
+        """Itself if it names a file, and otherwise its flags on top of what the playbook was last built from."""
+        if self.file:
+            return self
+        async for run in store.all_runs(v1.ListRunsRequest(name=name)):
+            if kept := Source.find(home, run.id):
+                return kept.under(self)
+        raise ConfigError(f"{name} was not built here. Give its environment and model with --config.")
 
     def keep(self, home: Path, run_id: str) -> None:
         path = _kept_at(home, run_id)

@@ -39,12 +39,23 @@ def say_summary(run: v1.Run) -> None:
         ("steps per trajectory", f"{figures.steps_per_trajectory or 0:.1f}"),
         ("cost", dollars(figures.cost) + (" (set model.price)" if figures.cost is None else "")),
     ]
+    if (trial := run.trial).iteration:
+        scores = (
+            f"{trial.draft_passed} of {trial.compared} passed, against {trial.live_passed} for version {trial.against}"
+        )
+        rows.append(("trial", f"{scores}; its share of the cost is {dollars(spending.cost(trial.usage))}"))
     say_table(("", ""), rows)
     say("")
     say_usage(totals.usage)
     if not figures.admitted:
         say("\nNo task was admitted. Try a stronger model, or describe the data in environment.notes.")
+    if run.hold:
+        say(f"\nSee what changed:    preping diff {run.name}")
+        say(f"See the evidence:    preping report {run.id}")
+        say(f"Serve it anyway:     preping promote {run.name} {run.version}")
+        return
     say(f"\nRead it:             preping show {run.name}")
+    say(f"See the evidence:    preping report {run.name}")
     say(f"Give it to an agent: preping export {run.name} --out PLAYBOOK.md")
     say("Practise more:       run the same build again; it goes on from this version")
 

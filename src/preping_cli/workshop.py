@@ -11,6 +11,7 @@ from preping import v1
 from preping.config.catalog import Catalog
 from preping.config.file import Config
 from preping.config.run import RunSettings
+from preping.errors import RefusedError
 from preping.models.local.weights import require_extra
 from preping.models.pool import ModelPool
 from preping.models.prices import require_prices
@@ -20,6 +21,7 @@ from preping.runtime.host import Service
 from preping.runtime.worker import Worker
 from preping_cli.embedded import embedded
 from preping_cli.output import tell
+from preping_cli.progress import follow
 from preping_curator.service import Curator
 from preping_proposer.service import Proposer
 from preping_solver.permissions import require_tools
@@ -40,6 +42,18 @@ class Workshop:
 
     async def toolset(self) -> v1.Toolset:
         return (await v1.SolverServiceStub(self.channel).ListTools(v1.ListToolsRequest(name=self.config.name))).toolset
+
+    async def finish(self, request: v1.StartRunRequest) -> v1.Run:
+        """Starts a run, or takes up the one with this request id, and waits for it to complete."""
+        run = (await self.store.runs.StartRun(request)).run
+        if run.state != v1.RUN_STATE_COMPLETED:
+            await self.store.runs.ResumeRun(v1.ResumeRunRequest(run=run.id))
+            self.runs.add(run.id)
+            run = await follow(self.store, run.id)
+            self.runs.remove(run.id)
+        if run.state != v1.RUN_STATE_COMPLETED:
+            raise RefusedError(f"Run {run.id} stopped. {run.reason}")
+        return run
 
     async def check(self, settings: RunSettings) -> v1.Toolset:
         """Finds what is wrong before any money or any download is spent."""

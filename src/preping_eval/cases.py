@@ -35,6 +35,8 @@ class Case(Block):
     """Unknown keys are refused: a misspelt `check` would leave the task to a model's judgement unnoticed."""
 
     id: str = ""
+    # Pass rates are also given by group.
+    group: str = ""
     instruction: Words
     answer: Annotated[Words | None, BeforeValidator(lambda value: str(value) if type(value) is bool else value)] = None
     check: Annotated[Check | None, BeforeValidator(lambda value: _decoded(value))] = None

@@ -1,45 +1,39 @@
-"""The same tasks under each arm."""
+"""A suite's tasks with one playbook."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from preping import v1
-from preping.errors import innermost
-from preping_eval.attempts import Attempt, Examiner
+from preping.errors import TaskError, innermost
+from preping_eval.attempts import Attempt
 from preping_eval.cases import Case
 from preping_eval.journal import Journal
+from preping_eval.suites import Suite
 
-Observer = Callable[[str, Case, Attempt], None]
 
+@dataclass(frozen=True)
+class Examiner:
+    suite: Suite
+    journal: Journal
+    slots: asyncio.Semaphore
+    observe: Callable[[str, Case, Attempt], None]
 
-async def evaluate(
-    examiner: Examiner,
-    journal: Journal,
-    cases: Sequence[Case],
-    arms: Mapping[str, v1.Playbook],
-    concurrency: int,
-    observe: Observer = lambda *_: None,
-) -> dict[str, list[Attempt]]:
-    slots = asyncio.Semaphore(concurrency)
+    async def evaluate(self, arm: str, cases: Mapping[str, Case], playbook: v1.Playbook) -> list[Attempt]:
+        try:
+            async with asyncio.TaskGroup() as group:
+                running = [group.create_task(self._attempt(arm, *each, playbook)) for each in cases.items()]
+        except ExceptionGroup as error:
+            raise innermost(error) from None
+        return [task.result() for task in running]
 
-    async def attempt(arm: str, task_id: str, case: Case) -> Attempt:
-        key = journal.key(task_id, case, arms[arm])
-        async with slots:
-            if (result := journal.get(key)) is None:
-                result = await examiner.attempt(task_id, case, arms[arm])
-                if not result.error:
-                    journal.add(key, result)
-        observe(arm, case, result)
+    async def _attempt(self, arm: str, task_id: str, case: Case, playbook: v1.Playbook) -> Attempt:
+        key = self.journal.key(task_id, case, playbook)
+        async with self.slots:
+            if (result := self.journal.get(key)) is None:
+                try:
+                    self.journal.add(key, result := await self.suite.attempt(task_id, case, playbook))
+                except TaskError as error:
+                    result = Attempt(error=str(error))
+        self.observe(arm, case, result)
         return result
-
-    try:
-        async with asyncio.TaskGroup() as group:
-            running = {
-                arm: [
-                    group.create_task(attempt(arm, f"eval-{place}", case)) for place, case in enumerate(cases, start=1)
-                ]
-                for arm in arms
-            }
-    except ExceptionGroup as error:
-        raise innermost(error) from None
-    return {arm: [task.result() for task in tasks] for arm, tasks in running.items()}

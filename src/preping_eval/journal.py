@@ -15,10 +15,13 @@ from preping_eval.cases import Case
 class Journal:
     def __init__(self, path: Path, config: Config, toolset: v1.Toolset) -> None:
         self.path = path
-        setting = config.model_dump_json(include={"environment", "model"}) + str(
-            config.run_settings().practice.max_steps
+        models = [config.model.for_role(role).model_dump(exclude_unset=True) for role in ("solver", "validator")]
+        setting = (
+            config.environment.model_dump_json(exclude_defaults=True),
+            models,
+            config.run_settings().practice.max_steps,
         )
-        self._setting = setting.encode() + toolset.SerializeToString()
+        self._setting = repr(setting).encode() + toolset.SerializeToString()
         self._attempts: dict[str, Attempt] = {}
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600)
@@ -30,9 +33,8 @@ class Journal:
     def key(self, task_id: str, case: Case, playbook: v1.Playbook) -> str:
         """Covers whatever the attempt depends on, so that no stale one is reused."""
         lessons = [(bullet.section, bullet.content, bullet.recipe.request) for bullet in playbook.bullets]
-        return hashlib.sha256(self._setting + repr((task_id, case.model_dump_json(), lessons)).encode()).hexdigest()[
-            :24
-        ]
+        question = repr((task_id, case.model_dump_json(exclude={"group"}), lessons)).encode()
+        return hashlib.sha256(self._setting + question).hexdigest()[:24]
 
     def get(self, key: str) -> Attempt | None:
         return self._attempts.get(key)

@@ -1,13 +1,16 @@
 """What a set of attempts comes to."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from preping import spending
 from preping.diagnostics import ratio
+from preping.tools import tools_called
 from preping_eval.attempts import Attempt
+from preping_eval.cases import Case
 
 _Z_95 = 1.96
 
@@ -30,7 +33,7 @@ class Score:
     def of(cls, attempts: Sequence[Attempt], practised: Collection[str] | None = None) -> Self:
         scored = [attempt for attempt in attempts if not attempt.error]
         passed = sum(attempt.passed for attempt in scored)
-        calls = [step.tool for attempt in scored for step in attempt.trajectory.steps if not step.refused]
+        calls = tools_called(step for attempt in scored for step in attempt.trajectory.steps)
         usage = [line for attempt in scored for line in attempt.usage]
         cost = spending.cost(usage)
         return cls(
@@ -62,6 +65,14 @@ class Difference:
         fixed, broken = ([place for place, change in changes.items() if change == sign] for sign in (1, -1))
         points = ratio(100 * (len(fixed) - len(broken)), len(changes))
         return cls(points, paired_interval(len(fixed), len(broken), len(changes)), fixed, broken)
+
+
+def pass_rates(cases: Sequence[Case], attempts: Sequence[Attempt]) -> dict[str, float]:
+    groups: dict[str, list[bool]] = defaultdict(list)
+    for case, attempt in zip(cases, attempts, strict=True):
+        if case.group and not attempt.error:
+            groups[case.group].append(attempt.passed)
+    return {group: sum(passes) / len(passes) for group, passes in groups.items()}
 
 
 def paired_interval(fixed: int, broken: int, pairs: int) -> tuple[float, float]:

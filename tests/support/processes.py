@@ -21,11 +21,11 @@ def free_port():
 _given = set()
 
 
-def eventually(condition, seconds=90):
+def eventually(condition, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

@@ -1,10 +1,10 @@
 """Draws a recipe from an admitted trajectory: replayed, cut to the calls that matter, and titled by its result."""
 
-import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from preping import units, v1
+from preping.playbook.verification import MAX_RESULT, steady
 from preping.text import leaves, numbers, particulars, shorten, to_json, vocabulary
 from preping.tools import arguments_of, render_call
 
@@ -13,7 +13,6 @@ Replay = Callable[[Sequence[v1.Step]], Awaitable[list[v1.Step]]]
 MAX_TITLE = 90
 
 _MAX_CALLS = 8
-_VOLATILE = re.compile(r"\b[0-9a-f-]{7,}\b|\d\d:\d\d(:[\d.]+)?")
 
 
 @dataclass
@@ -43,7 +42,7 @@ def as_bullet(reduction: Reduction, task: v1.Task) -> v1.Bullet:
     steps, goal = reduction.steps, reduction.steps[-1]
     recipe = v1.Recipe(title=shorten(goal.result, MAX_TITLE) or "(no output)", steps=steps)
     for step in recipe.steps:
-        step.result = shorten(step.result, 300)
+        step.result = shorten(step.result, MAX_RESULT)
     shown = vocabulary(" ".join(f"{step.arguments_json} {step.result}" for step in steps))
     if goal.tool in task.tools and particulars(task.instruction) <= shown and not _invents_a_number(reduction, task):
         recipe.request = task.instruction
@@ -92,7 +91,7 @@ async def _try_without(replay: Replay, reduction: Reduction, place: int, task: v
     shorter = await replay([*reduction.steps[:place], *rest])
     if shorter[-1].failed:
         reduction.preconditions.append((call, shorter[-1]))
-    elif _VOLATILE.sub("", shorter[-1].result) == _VOLATILE.sub("", rest[-1].result):
+    elif steady(shorter[-1].result) == steady(rest[-1].result):
         reduction.steps = shorter
 
 

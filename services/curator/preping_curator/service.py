@@ -81,6 +81,7 @@ class Curator(Service, v1.CuratorServiceServicer):
         lessons = {keys.task_of(key): (await job.read(keys.at(key, v1.STAGE_REFLECT))).lesson for key in waiting}
         batch = v1.CommitBatchRequest(lease=job.lease, task_ids=lessons)
         if lessons:
+            job.charged_to = waiting[0]
             draft, survey = await job.draft(), await job.survey()
             curation = await curate(job.models, draft, lessons, survey.toolset, job.settings.playbook)
             batch.operations.extend(curation.operations)

@@ -41,6 +41,10 @@ def iteration(run_id: str, number: int) -> Cell:
     return f"run/{run_id}", f"iteration/{number}"
 
 
+def spending(run_id: str, iteration: int) -> Cell:
+    return f"run/{run_id}", f"spending/{max(1, iteration)}"
+
+
 def draft(run_id: str) -> Cell:
     return f"run/{run_id}", "draft"
 

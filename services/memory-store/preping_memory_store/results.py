@@ -5,6 +5,7 @@ from collections import Counter
 from preping import gate, keys, v1
 from preping.errors import InvalidRequestError
 from preping.text import shorten
+from preping.tools import tools_called
 from preping_memory_store import layout, surveyed
 from preping_memory_store.ledger import Ledger
 
@@ -99,7 +100,7 @@ async def _enter_for_task(ledger: Ledger, key: v1.Key, record: v1.Record) -> Non
     elif record.HasField("failure"):
         await _end(ledger, key, v1.FATE_SKIPPED if record.failure.skipped else v1.FATE_ERROR, record.failure.reason)
     elif key.stage == v1.STAGE_SOLVE:
-        outcome.calls[:] = [step.tool for step in record.trajectory.steps if not step.refused]
+        outcome.calls[:] = tools_called(record.trajectory.steps)
         if not ledger.iteration(key).trial:
             run.last_gain = key.iteration if set(outcome.calls) - set(run.totals.calls) else run.last_gain
             await ledger.count(v1.Totals(trajectories=1, calls=Counter(outcome.calls)))

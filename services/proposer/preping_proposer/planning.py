@@ -13,7 +13,7 @@ _EARLIER_RUNS = 5
 
 
 async def plan_practice(store: Store, job: Job) -> v1.Proposal:
-    practice, outcomes = job.settings.practice, await _outcomes(store, job.run.id)
+    practice, outcomes = job.settings.practice, await store.outcomes(job.run.id)
     count = spending.affordable_tasks(job.run, practice)
     if seeds := practice.seed_tasks[len(outcomes) :][:count]:
         return v1.Proposal(tasks=[v1.Task(instruction=seed) for seed in seeds])
@@ -28,7 +28,7 @@ async def plan_trial(store: Store, job: Job) -> v1.Proposal:
     live = await store.playbook(job.run.name, job.run.trial.against)
     sources = [task for bullet in live.bullets for task in bullet.sources]
     earlier = list(dict.fromkeys(keys.for_task(task, v1.STAGE_SOLVE).run_id for task in sources))[-_EARLIER_RUNS:]
-    outcomes = [outcome for run_id in (*earlier, job.run.id) for outcome in await _outcomes(store, run_id)]
+    outcomes = [outcome for run_id in (*earlier, job.run.id) for outcome in await store.outcomes(run_id)]
     return await propose(job.models, replace(await _brief(job, outcomes), trial=True), job.run.trial.size)
 
 
@@ -36,7 +36,3 @@ async def _brief(job: Job, outcomes: list[v1.Outcome]) -> Brief:
     survey, practice = await job.survey(), job.settings.practice
     survey.demand.extend(practice.seed_tasks)
     return Brief(survey, Memory.of(outcomes, job.settings), job.config.environment.notes, practice.focus, job.run.focus)
-
-
-async def _outcomes(store: Store, run_id: str) -> list[v1.Outcome]:
-    return [outcome for iteration in (await store.progress(run_id)).iterations for outcome in iteration.outcomes]

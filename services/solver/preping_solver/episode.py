@@ -28,7 +28,7 @@ class Episode:
     async def call(self, name: str, arguments_json: str) -> v1.Step:
         step = v1.Step(tool=self.mask.hide(name)[:200], arguments_json=self.mask.hide(arguments_json))
         tool = next((tool for tool in self.toolset.tools if tool.name == name), None)
-        if tool is None:
+        if tool is None or tool.indirect:
             return _refused(step, "There is no such tool, or it may not be used here.")
         try:
             arguments = json.loads(step.arguments_json or "{}")
@@ -41,6 +41,7 @@ class Episode:
         step.arguments_json = self.mask.hide(to_json(arguments))
         result = await self.connection.call(name, self.mask.reveal(json.loads(step.arguments_json)))
         step.result, step.failed = clip(self.mask.hide_result(result.text), MAX_RESULT_CHARACTERS), result.failed
+        step.reached.extend(result.reached)
         return step
 
 

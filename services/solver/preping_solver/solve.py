@@ -23,9 +23,10 @@ async def solve(
     playbook: v1.Playbook,
     max_steps: int,
     survey: v1.Survey | None = None,
+    earlier: Sequence[v1.Episode] = (),
 ) -> v1.Trajectory:
-    """Only practice comes with a survey, and only practice is coached."""
-    dialogue = _open_dialogue(models, episode, task, playbook, survey)
+    """Only practice comes with a survey, and only practice is coached. `earlier` are the conversation's other turns."""
+    dialogue = _open_dialogue(models, episode, task, playbook, survey, earlier)
     steps: list[v1.Step] = []
     while len(steps) < max_steps:
         move = await dialogue.next_move(steps)
@@ -36,12 +37,19 @@ async def solve(
 
 
 def _open_dialogue(
-    models: Models, episode: Episode, task: v1.Task, playbook: v1.Playbook, survey: v1.Survey | None
+    models: Models,
+    episode: Episode,
+    task: v1.Task,
+    playbook: v1.Playbook,
+    survey: v1.Survey | None,
+    earlier: Sequence[v1.Episode],
 ) -> Dialogue:
     model = models["solver"]
     # A native tool costs its whole JSON Schema, about twice its rendered line.
     docs_budget = int(model.context * DOCS_SHARE) // (2 if model.native_tools else 1)
-    tools = group_around(task.tools, episode.toolset.tools, docs_budget, brief=model.small, about=task.instruction)
+    callable_tools = [tool for tool in episode.toolset.tools if not tool.indirect]
+    about = " ".join([*(turn.task.instruction for turn in earlier), task.instruction])
+    tools = group_around(task.tools, callable_tools, docs_budget, brief=model.small, about=about)
     briefing = brief(playbook, task, model)
 
     def prompt(steps: Sequence[v1.Step]) -> Prompt:
@@ -55,8 +63,9 @@ def _open_dialogue(
             playbook=briefing,
             task=task,
             steps=steps,
+            earlier=[] if model.native_tools else earlier,
         )
 
     if model.native_tools:
-        return NativeDialogue(models, prompt([]), tools)
+        return NativeDialogue(models, prompt([]), tools, earlier)
     return ActionDialogue(models, prompt, tools, Coach.of(task, tools, survey) if survey and model.small else None)

@@ -18,7 +18,7 @@ _ENOUGH = 2
 
 async def survey(models: Models, episode: Episode) -> list[v1.Step]:
     """Tools that need no argument are simply called. The model is asked only if they show too little."""
-    readers = [tool for tool in episode.toolset.tools if tool.read_only]
+    readers = [tool for tool in episode.toolset.tools if tool.read_only and not tool.indirect]
     episode = replace(episode, toolset=v1.Toolset(tools=readers, manual=episode.toolset.manual))
     free = [tool for tool in readers if not required_of(tool)]
     seen: list[v1.Step] = []

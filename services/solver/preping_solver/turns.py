@@ -22,7 +22,7 @@ class Turns:
     async def episode(self, config: Config, run_id: str, *, lasting: bool) -> AsyncIterator[Episode]:
         """One at a time where writes would last or a reset is shared. Within a run that holds across replicas."""
         async with AsyncExitStack() as stack:
-            if lasting or config.environment.shares_its_reset:
+            if lasting or config.environment.shares_its_reset or not config.environment.overlap:
                 await stack.enter_async_context(self._alone[config.name])
                 if run_id:
                     await stack.enter_async_context(self._worker.exclusively(keys.environment(run_id)))

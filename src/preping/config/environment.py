@@ -100,6 +100,7 @@ class EnvironmentConfig(ToolSource):
     reset: Endpoint | None = None
     sandbox: bool = False
     resets: bool | None = None
+    overlap: bool = True
     allow: Patterns = []
     deny: Patterns = []
     notes: str = ""

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 
 from preping.config.base import Block
+from preping.config.providers import provider_of
 
 Role = Literal["proposer", "solver", "validator", "summarizer", "reflector", "curator"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -46,6 +47,7 @@ class ModelSettings(Block):
     small: bool = False
     concurrency: PositiveInt = 32
     timeout: PositiveFloat = 120
+    extra_body: dict[str, Any] = {}
     retry_seconds: NonNegativeFloat = 60
 
     @field_validator("base_url")
@@ -69,6 +71,8 @@ class ModelConfig(ModelSettings):
         values = _without(values, _not_inherited(values, own)) | own
         if not values.get("name"):
             values = _EMBEDDED | {"local": DEFAULT_LOCAL_MODEL} | values
+        else:
+            values = provider_of(values.get("base_url", ""), values["name"]).settings | values
         temperatures = _SMALL_TEMPERATURES if values.get("small") else _TEMPERATURES
         return ModelSettings(**{"temperature": temperatures[role]} | values)
 
@@ -91,7 +95,9 @@ def _not_inherited(shared: dict[str, Any], own: dict[str, Any]) -> set[str]:
     if "local" in own:
         return set(shared)
     keys = set(_IDENTITY) if own.get("name", shared.get("name")) != shared.get("name") else set()
-    return keys | ({"api_key"} if own.get("base_url", shared.get("base_url")) != shared.get("base_url") else set())
+    return keys | (
+        {"api_key", "extra_body"} if own.get("base_url", shared.get("base_url")) != shared.get("base_url") else set()
+    )
 
 
 def _without(values: dict[str, Any], keys: set[str]) -> dict[str, Any]:

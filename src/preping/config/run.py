@@ -1,5 +1,6 @@
 """The keys that are fixed when a run starts. They are the only ones that may travel in a request."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from google.protobuf.json_format import MessageToDict
@@ -83,11 +84,15 @@ class RunSettings(Block):
         return cls.model_validate(MessageToDict(run.settings))
 
     def to_struct(self) -> Struct:
-        struct = Struct()
-        struct.update(self.model_dump(include=set(RunSettings.model_fields)))
-        return struct
+        return as_struct(self.model_dump(include=set(RunSettings.model_fields)))
 
     @property
     def bare(self) -> bool:
         """Whether a run makes only the method's own model calls."""
         return not (self.practice.survey or self.playbook.recipes or self.playbook.trial)
+
+
+def as_struct(settings: Mapping[str, Any]) -> Struct:
+    struct = Struct()
+    struct.update(settings)
+    return struct

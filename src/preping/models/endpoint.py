@@ -13,13 +13,12 @@ import structlog
 
 from preping.config import secrets
 from preping.config.model import ModelSettings
+from preping.config.providers import Dialect, completed_url, provider_of
 from preping.errors import ConfigError, TaskError
-from preping.models.dialect import Dialect
-from preping.models.prices import OPENAI_URL
 from preping.models.prompting import Message, Prompts
 from preping.models.replies import Schema
 from preping.models.throttle import Throttle
-from preping.text import shorten
+from preping.text import leaves, shorten
 
 log = structlog.get_logger()
 
@@ -28,6 +27,8 @@ PROMPTS = Prompts()
 _OVERFLOW = re.compile(r"context.(length|size|window)|prompt is too long|exceeds the maximum number of tokens", re.I)
 _NO_CREDIT = re.compile(r"insufficient.(quota|balance|credit)|credit balance", re.I)
 _NO_MODEL = re.compile(r"model.{0,80}(not.(exist|found))|(invalid|unknown|not a valid) model", re.I)
+_BAD_KEY = re.compile(r"API key not valid|valid API key", re.I)
+_NO_TOOLS = re.compile(r"enable-auto-tool-choice|not support tools|support tool use", re.I)
 _MAX_BACKOFF_SECONDS = 5
 _MAX_RETRY_AFTER_SECONDS = 120
 
@@ -49,15 +50,21 @@ class Request:
 class Endpoint:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
-        self._key = secrets.resolve(settings.api_key) or os.environ.get("OPENAI_API_KEY", "")
+        base_url = secrets.resolve(settings.base_url)
+        self._provider = provider_of(base_url, settings.name)
+        self._key = (
+            secrets.resolve(settings.api_key)
+            or os.environ.get(self._provider.key_variable)
+            or os.environ.get("OPENAI_API_KEY", "")
+        ).strip()
         self._client = openai.AsyncOpenAI(
-            base_url=secrets.resolve(settings.base_url) or OPENAI_URL,
+            base_url=completed_url(base_url),
             api_key=self._key or "none",
             timeout=settings.timeout,
             max_retries=0,
         )
         self._throttle = Throttle(settings.concurrency)
-        self._dialect = Dialect()
+        self._dialect = self._provider.dialect
         self._title = f"{settings.label} at {self._client.base_url.netloc.decode()}"
 
     async def send(self, request: Request) -> dict[str, Any]:
@@ -88,7 +95,11 @@ class Endpoint:
                 f"Cannot reach the model {self._title}: {error.__cause__ or error}. Check model.base_url."
             ) from None
         models = listing.get("data") if isinstance(listing, dict) else None
-        return any(model.get("id") == self._settings.name for model in models) if models else None
+        return (
+            self._settings.name in (str(model.get("id")).removeprefix("models/") for model in models)
+            if models
+            else None
+        )
 
     async def close(self) -> None:
         await self._client.close()
@@ -119,9 +130,12 @@ class Endpoint:
         status, said = error.status_code, self._quote(_complaint(error))
         if status == 402 or _NO_CREDIT.search(error.message):
             raise ConfigError(f"The account for {self._title} has no credit ({said}). Add credit, then resume.")
-        if status in (401, 403):
+        if status in (401, 403) or (status == 400 and _BAD_KEY.search(said)):
             problem = "refused the API key" if self._key else "needs an API key"
-            raise ConfigError(f"The model {self._title} {problem} ({said}). Set OPENAI_API_KEY or model.api_key.")
+            variable = self._provider.key_variable
+            raise ConfigError(f"The model {self._title} {problem} ({said}). Set {variable} or model.api_key.")
+        if request.tools and _NO_TOOLS.search(said):
+            raise ConfigError(f"The model {self._title} takes no tools ({said}). Set model.native_tools to false.")
         if status == 404 or (status == 400 and _NO_MODEL.search(said)):
             raise ConfigError(f"There is no model {self._title} ({said}). Check model.name and model.base_url.")
         if status in (408, 409, 429) or status >= 500:
@@ -155,7 +169,7 @@ class Endpoint:
             body["messages"] = [*earlier, last | {"content": f"{last['content']}\n\n{form}"}]
             if dialect.structured == "json_object":
                 body["response_format"] = {"type": "json_object"}
-        return body
+        return body | self._settings.extra_body
 
     def _quote(self, text: str) -> str:
         return shorten(text.replace(self._key, "[key]") if len(self._key) > 3 else text, 200)
@@ -169,4 +183,6 @@ class _TransientError(Exception):
 
 
 def _complaint(error: openai.APIStatusError) -> str:
-    return str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body or error.message)
+    return next(
+        (str(value) for name, value in leaves(error.body) if name == "message"), str(error.body or error.message)
+    )

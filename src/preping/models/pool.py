@@ -13,11 +13,11 @@ class ModelPool(AsyncExitStack):
     def __init__(self, report: Reporter = quietly) -> None:
         super().__init__()
         self._report = report
-        self._endpoints: dict[tuple[object, ...], Endpoint] = {}
+        self._endpoints: dict[str, Endpoint] = {}
         self._starting = asyncio.Lock()
 
     async def endpoint(self, settings: ModelSettings) -> Endpoint:
-        identity = (settings.name, settings.base_url, settings.api_key, settings.local, settings.concurrency)
+        identity = settings.model_dump_json(exclude={"temperature", "price", "max_output_tokens", "roles"})
         async with self._starting:
             if identity not in self._endpoints:
                 if settings.local:

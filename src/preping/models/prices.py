@@ -4,30 +4,31 @@ from genai_prices import Usage, calc_price
 
 from preping import v1
 from preping.config.model import ROLES, ModelConfig, ModelSettings
+from preping.config.providers import completed_url, provider_of
 from preping.config.run import PracticeSettings
 from preping.errors import ConfigError
 
-OPENAI_URL = "https://api.openai.com/v1"
 
-
-def price_of(usage: v1.Usage, model: ModelSettings) -> float | None:
+def price_of(usage: v1.Usage, model: ModelSettings, billed: float | None = None) -> float | None:
     """US dollars, or None when the price is unknown. A familiar name at an unfamiliar address is unknown."""
     if price := model.price:
         cached = price.input if price.cached_input is None else price.cached_input
         fresh_tokens = usage.input_tokens - usage.cached_tokens
         return (fresh_tokens * price.input + usage.cached_tokens * cached + usage.output_tokens * price.output) / 1e6
+    if billed is not None and provider_of(model.base_url, model.name).reports_cost:
+        return billed
     counts = Usage(
         input_tokens=usage.input_tokens, cache_read_tokens=usage.cached_tokens, output_tokens=usage.output_tokens
     )
     try:
-        return float(calc_price(counts, model.name, provider_api_url=model.base_url or OPENAI_URL).total_price)
+        return float(calc_price(counts, model.name, provider_api_url=completed_url(model.base_url)).total_price)
     except LookupError:
         return None
 
 
 def require_prices(models: ModelConfig, practice: PracticeSettings) -> None:
     for model in map(models.for_role, ROLES if practice.max_cost else ()):
-        if price_of(v1.Usage(), model) is None:
+        if price_of(v1.Usage(), model, billed=0) is None:
             raise ConfigError(
                 f"practice.max_cost cannot be held, because the price of {model.label} is unknown. Set "
                 "model.price.input and model.price.output (dollars per million tokens), or cap practice.max_tokens."

@@ -122,6 +122,8 @@ def _usage(role: Role, model: ModelSettings, request: Request, response: dict[st
     sent = counts.get("prompt_tokens") or count_tokens(to_json([request.messages, request.tools]))
     cached = counts.get("prompt_cache_hit_tokens") or (counts.get("prompt_tokens_details") or {}).get("cached_tokens")
     written = counts.get("completion_tokens")
+    if written is not None:  # Some endpoints count reasoning only in the total.
+        written = max(written, (counts.get("total_tokens") or 0) - sent)
     usage = v1.Usage(
         role=role,
         model=model.label,
@@ -130,6 +132,6 @@ def _usage(role: Role, model: ModelSettings, request: Request, response: dict[st
         cached_tokens=min(cached or 0, sent),
         output_tokens=count_tokens(to_json(response["choices"][0].get("message"))) if written is None else written,
     )
-    if (cost := price_of(usage, model)) is not None:
+    if (cost := price_of(usage, model, counts.get("cost"))) is not None:
         usage.cost = cost
     return usage

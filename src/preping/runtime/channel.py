@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import grpc
 
-from preping import v1
-from preping.errors import UnavailableError
+from preping import keys, v1
+from preping.errors import NotFoundError, UnavailableError
 from preping.runtime.address import Address, error_from
 
 _RETRY_SECONDS = 0.25
@@ -36,6 +37,26 @@ class Store:
     async def playbook(self, name: str, version: int = 0) -> v1.Playbook:
         request = v1.GetPlaybookRequest(name=name, version=version, view=v1.VIEW_STRUCTURED)
         return (await self.playbooks.GetPlaybook(request)).playbook
+
+    async def version(self, name: str, version: int = 0) -> v1.Playbook:
+        """Whole, as its owner sees it."""
+        return (await self.versions.GetVersion(v1.GetVersionRequest(name=name, version=version))).playbook
+
+    async def episode(self, task: v1.Task) -> v1.Episode:
+        """Without the stages that never ran, or whose records have expired."""
+        episode = v1.Episode(task=task)
+        for stage, field in ((v1.STAGE_SOLVE, "trajectory"), (v1.STAGE_VALIDATE, "verdict")):
+            with suppress(NotFoundError):
+                record = (await self.records.GetRecord(v1.GetRecordRequest(key=keys.for_task(task.id, stage)))).record
+                if record.HasField(field):  # type: ignore[arg-type]
+                    getattr(episode, field).CopyFrom(getattr(record, field))
+        return episode
+
+    async def outcomes(self, run: str) -> list[v1.Outcome]:
+        return [outcome for iteration in (await self.progress(run)).iterations for outcome in iteration.outcomes]
+
+    async def survey(self, run_id: str) -> v1.Survey:
+        return (await self.records.GetRecord(v1.GetRecordRequest(key=keys.survey(run_id)))).record.survey
 
     async def progress(self, run: str) -> v1.Progress:
         return (await self.runs.GetRun(v1.GetRunRequest(run=run))).progress

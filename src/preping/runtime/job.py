@@ -24,6 +24,7 @@ class Job(Meter):
         self.config = config
         self.lease, self.run, self.outcome = claim.lease, claim.run, claim.outcome
         self.key, self.submitted = claim.lease.key, claim.submitted
+        self.charged_to = self.key
         self.settings = RunSettings.of(claim.run)
         self.models = Models(pool, config.model, self, [keys.task_of(self.key)] if self.key.task else [])
         self._store = store
@@ -35,7 +36,7 @@ class Job(Meter):
             raise BudgetSpentError("the budget ran out")
 
     async def charge(self, usage: v1.Usage) -> None:
-        request = v1.ChargeRequest(key=self.key, id=secrets.token_hex(8), usage=usage)
+        request = v1.ChargeRequest(key=self.charged_to, id=secrets.token_hex(8), usage=usage)
         self._exhausted = (await self._store.records.Charge(request)).exhausted
 
     async def renew(self) -> None:

@@ -393,6 +393,7 @@ class Iteration(_message.Message):
     RELEASED_FIELD_NUMBER: _builtins.int
     EXCUSED_ERRORS_FIELD_NUMBER: _builtins.int
     TRIAL_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     released: _builtins.bool
     """Whether its playbook is fixed, which lets solving begin."""
@@ -402,6 +403,10 @@ class Iteration(_message.Message):
     """Its tasks are the trial's, and teach nothing."""
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedCompositeFieldContainer[_practice_pb2.Outcome]: ...
+    @_builtins.property
+    def usage(self) -> _containers.RepeatedCompositeFieldContainer[Global___Usage]:
+        """What it cost. The first includes the survey. Only GetRun fills it in."""
+
     def __init__(
         self,
         *,
@@ -410,10 +415,11 @@ class Iteration(_message.Message):
         released: _builtins.bool = ...,
         excused_errors: _builtins.int = ...,
         trial: _builtins.bool = ...,
+        usage: _abc.Iterable[Global___Usage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["excused_errors", b"excused_errors", "number", b"number", "outcomes", b"outcomes", "released", b"released", "trial", b"trial"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["excused_errors", b"excused_errors", "number", b"number", "outcomes", b"outcomes", "released", b"released", "trial", b"trial", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15preping/v1/tool.proto\x12\npreping.v1\"U\n\x04Tool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12\x11\n\tread_only\x18\x04 \x01(\x08\",\n\x0cWithheldTool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x85\x01\n\x07Toolset\x12\x1f\n\x05tools\x18\x01 \x03(\x0b\x32\x10.preping.v1.Tool\x12*\n\x08withheld\x18\x02 \x03(\x0b\x32\x18.preping.v1.WithheldTool\x12\x0e\n\x06resets\x18\x03 \x01(\x08\x12\x0e\n\x06manual\x18\x04 \x01(\t\x12\r\n\x05hosts\x18\x05 \x03(\t\"]\n\x04Step\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x04 \x01(\x08\x12\x0f\n\x07refused\x18\x05 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15preping/v1/tool.proto\x12\npreping.v1\"g\n\x04Tool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12\x11\n\tread_only\x18\x04 \x01(\x08\x12\x10\n\x08indirect\x18\x05 \x01(\x08\",\n\x0cWithheldTool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x85\x01\n\x07Toolset\x12\x1f\n\x05tools\x18\x01 \x03(\x0b\x32\x10.preping.v1.Tool\x12*\n\x08withheld\x18\x02 \x03(\x0b\x32\x18.preping.v1.WithheldTool\x12\x0e\n\x06resets\x18\x03 \x01(\x08\x12\x0e\n\x06manual\x18\x04 \x01(\t\x12\r\n\x05hosts\x18\x05 \x03(\t\"n\n\x04Step\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x04 \x01(\x08\x12\x0f\n\x07refused\x18\x05 \x01(\x08\x12\x0f\n\x07reached\x18\x06 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,11 +32,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'preping.v1.tool_pb2', _glob
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TOOL']._serialized_start=37
-  _globals['_TOOL']._serialized_end=122
-  _globals['_WITHHELDTOOL']._serialized_start=124
-  _globals['_WITHHELDTOOL']._serialized_end=168
-  _globals['_TOOLSET']._serialized_start=171
-  _globals['_TOOLSET']._serialized_end=304
-  _globals['_STEP']._serialized_start=306
-  _globals['_STEP']._serialized_end=399
+  _globals['_TOOL']._serialized_end=140
+  _globals['_WITHHELDTOOL']._serialized_start=142
+  _globals['_WITHHELDTOOL']._serialized_end=186
+  _globals['_TOOLSET']._serialized_start=189
+  _globals['_TOOLSET']._serialized_end=322
+  _globals['_STEP']._serialized_start=324
+  _globals['_STEP']._serialized_end=434
 # @@protoc_insertion_point(module_scope)

@@ -25,9 +25,11 @@ class RunStoppedError(PrepingError, ReportedError):
 
 
 async def build(source: Source, fresh: bool, as_json: bool) -> None:
+    if (process := from_environment()).server:
+        return await _build_at_server(source, fresh, process, as_json)
     from preping_cli.workshop import open_workshop
 
-    process, config = from_environment(), source.load()
+    config = source.load()
     async with open_workshop(process.home, config) as workshop:
         tell_tools(await workshop.check(config.run_settings()))
         request = v1.StartRunRequest(name=config.name, fresh=fresh, request_id=secrets.token_hex(8))
@@ -35,6 +37,14 @@ async def build(source: Source, fresh: bool, as_json: bool) -> None:
         source.keep(process.home, run.id)
         workshop.runs.add(run.id)
         run = await _attend(workshop.store, run, process)
+    return _conclude(run, as_json)
+
+
+async def _build_at_server(source: Source, fresh: bool, process: ProcessSettings, as_json: bool) -> None:
+    name, settings = source.for_server()
+    request = v1.StartRunRequest(name=name, settings=settings, fresh=fresh, request_id=secrets.token_hex(8))
+    async with open_store(process) as store:
+        run = await _attend(store, (await store.runs.StartRun(request)).run, process)
     _conclude(run, as_json)
 
 
@@ -63,6 +73,11 @@ async def resume(reference: str, flags: Mapping[str, Any], assignments: Sequence
         return _conclude(run, as_json)
     if fixed := RunSettings.model_fields.keys() & Source(file=None).amended({}, assignments).overrides.keys():
         raise ConfigError(f"The {min(fixed)} settings are fixed when a run starts. Use `preping build` to change them.")
+    if process.server:
+        Source(file=None).amended({**flags, "name": run.name}, assignments).for_server()
+        async with open_store(process) as store:
+            run = await _attend(store, (await store.runs.ResumeRun(v1.ResumeRunRequest(run=run.id))).run, process)
+        return _conclude(run, as_json)
     if (kept := Source.find(process.home, run.id)) is None:
         raise ConfigError(f"Run {run.id} was not built here. Set PREPING_SERVER to the server that ran it.")
     source = kept.amended({**flags, "name": run.name}, assignments)

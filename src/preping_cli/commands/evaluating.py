@@ -1,23 +1,25 @@
 """eval."""
 
+import asyncio
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from preping import v1
-from preping.config.process import ProcessSettings, from_environment
-from preping.errors import ConfigError, PrepingError
+from preping.config.process import from_environment
+from preping.errors import PrepingError
 from preping.runtime.channel import Store
 from preping.text import shorten
 from preping_cli.embedded import open_store
 from preping_cli.output import ReportedError, dollars, percent, say, say_json, say_table, tell
 from preping_cli.source import Source
-from preping_cli.workshop import open_workshop
-from preping_eval.attempts import Attempt, Examiner, check_tools
-from preping_eval.cases import Case, read_cases
-from preping_eval.evaluate import evaluate
+from preping_cli.workshop import Workshop, open_workshop
+from preping_eval.attempts import Attempt
+from preping_eval.cases import Case
+from preping_eval.evaluate import Examiner
 from preping_eval.journal import Journal
 from preping_eval.scores import Difference, Score
+from preping_eval.suites import Choice
 
 
 class BelowTheBarError(PrepingError, ReportedError):
@@ -27,7 +29,7 @@ class BelowTheBarError(PrepingError, ReportedError):
 @dataclass(frozen=True)
 class Options:
     name: str
-    tasks: Path
+    choice: Choice
     source: Source
     version: int
     against: int
@@ -37,45 +39,42 @@ class Options:
 
 
 async def run(options: Options, as_json: bool) -> None:
-    process, cases = from_environment(), read_cases(options.tasks)
+    process = from_environment()
     async with open_store(process) as store:
         playbook = await store.playbook(options.name, options.version)
         rival = await store.playbook(options.name, options.against) if options.against else v1.Playbook()
         arms = {"against" if options.against else "none": rival, "playbook": playbook}
         practised = {arm: await _practised(store, each) if each.version else None for arm, each in arms.items()}
-        source = await _source(store, process, options)
-
+        source = await options.source.or_kept(store, process.home, options.name)
     async with open_workshop(process.home, config := source.load()) as workshop:
-        check_tools(cases, toolset := await workshop.toolset())
-        if not toolset.resets and not all(tool.read_only for tool in toolset.tools):
-            tell("This environment does not reset, so each task sees what earlier ones wrote.", "yellow")
-        journal = Journal(options.journal or process.home / "evaluations" / f"{config.name}.log", config, toolset)
-        concurrency = config.model.for_role("solver").concurrency
-        attempts = await evaluate(Examiner(config.name, workshop.channel), journal, cases, arms, concurrency, _tell)
-
+        journal = options.journal or process.home / "evaluations" / f"{config.name}.log"
+        examiner = await examiner_for(workshop, options.choice, journal)
+        chosen = options.choice.among(examiner.suite.cases)
+        attempts = {arm: await examiner.evaluate(arm, chosen, each) for arm, each in arms.items()}
+    cases = list(chosen.values())
     scores = {arm: Score.of(own, practised[arm]) for arm, own in attempts.items()}
+    groups = {arm: examiner.suite.breakdown(cases, own) for arm, own in attempts.items()}
     difference = Difference.of(*attempts.values())
     if as_json:
-        by_arm = {arm: {**asdict(score), "version": arms[arm].version} for arm, score in scores.items()}
+        by_arm = {arm: {**asdict(scores[arm]), "version": arms[arm].version, "groups": groups[arm]} for arm in arms}
         tasks = [_task(place, case, attempts) for place, case in enumerate(cases)]
         say_json({"name": options.name, "arms": by_arm, "difference": asdict(difference), "tasks": tasks})
     else:
-        _say(scores, difference, cases)
+        _say(scores, groups, difference, cases)
     if errors := [attempt.error for own in attempts.values() for attempt in own if attempt.error]:
         raise BelowTheBarError(f"{len(errors)} attempts broke: {errors[0]} Run the same command again to finish them.")
     if not options.journal:
-        journal.path.unlink(missing_ok=True)
+        journal.unlink(missing_ok=True)
     _apply_gate(options, scores["playbook"], difference)
 
 
-async def _source(store: Store, process: ProcessSettings, options: Options) -> Source:
-    """The flags on top of --config, or else of whatever the playbook was last built from."""
-    if options.source.file:
-        return options.source
-    async for run in store.all_runs(v1.ListRunsRequest(name=options.name)):
-        if kept := Source.find(process.home, run.id):
-            return kept.under(options.source)
-    raise ConfigError(f"{options.name} was not built here. Give its environment and model with --config.")
+async def examiner_for(workshop: Workshop, choice: Choice, journal: Path) -> Examiner:
+    config, toolset = workshop.config, await workshop.toolset()
+    suite = await choice.load(config, workshop.channel, workshop.pool, toolset)
+    if not toolset.resets and not all(tool.read_only for tool in toolset.tools):
+        tell("This environment does not reset, so each task sees what earlier ones wrote.", "yellow")
+    slots = asyncio.Semaphore(config.model.for_role("solver").concurrency)
+    return Examiner(suite, Journal(journal, config, toolset), slots, _tell)
 
 
 async def _practised(store: Store, playbook: v1.Playbook) -> set[str]:
@@ -99,7 +98,7 @@ def _tell(arm: str, case: Case, attempt: Attempt) -> None:
     result, style = (
         ("error", "red") if attempt.error else ("passed", "green") if attempt.passed else ("failed", "yellow")
     )
-    tell(f"  {arm:<9}{result:<7}{shorten(case.instruction, 120)}", style)
+    tell(f"  {arm:<8} {result:<7}{shorten(case.instruction, 120)}", style)
 
 
 def _task(place: int, case: Case, attempts: dict[str, list[Attempt]]) -> dict[str, Any]:
@@ -107,7 +106,9 @@ def _task(place: int, case: Case, attempts: dict[str, list[Attempt]]) -> dict[st
     return {"id": case.id or str(place + 1), "instruction": case.instruction, **own}
 
 
-def _say(scores: dict[str, Score], difference: Difference, cases: list[Case]) -> None:
+def _say(
+    scores: dict[str, Score], groups: dict[str, dict[str, float]], difference: Difference, cases: list[Case]
+) -> None:
     def row(arm: str, score: Score) -> tuple[object, ...]:
         passed, steps = f"{score.passed}/{score.total}", f"{score.steps_per_task or 0:.1f}"
         return (
@@ -120,6 +121,9 @@ def _say(scores: dict[str, Score], difference: Difference, cases: list[Case]) ->
         )
 
     say_table(("arm", "passed", "rate", "steps", "cost per task", "weighted recall"), map(row, scores, scores.values()))
+    if names := list(groups["playbook"]):
+        say("")
+        say_table(("arm", *names), ((arm, *(percent(own.get(name)) for name in names)) for arm, own in groups.items()))
     low, high = difference.interval_95
     say(f"\nDifference: {difference.points or 0:+.1f} points (95% interval {low:+.1f} to {high:+.1f}).")
     for change, places in (("fixed", difference.fixed), ("broken", difference.broken)):

@@ -1,14 +1,12 @@
 """runs and playbooks."""
 
-from datetime import UTC
-
 from preping import v1
 from preping.config.process import from_environment
 from preping.diagnostics import Diagnostics
 from preping.plain import to_plain
 from preping.text import shorten
 from preping_cli.embedded import open_store
-from preping_cli.output import dollars, percent, say_json, say_table, tell
+from preping_cli.output import dollars, local_time, percent, say_json, say_table, tell
 from preping_cli.summary import run_as_json
 
 
@@ -29,8 +27,11 @@ async def playbooks(as_json: bool) -> None:
     if as_json:
         say_json(to_plain(listing))
     elif listing.playbooks:
-        rows = ((head.name, head.live or "-", head.latest, head.bullets, head.tokens) for head in listing.playbooks)
-        say_table(("name", "live", "latest", "bullets", "tokens"), rows)
+        rows = (
+            (head.name, head.live or "-", head.latest, head.bullets, head.tokens, _note(head))
+            for head in listing.playbooks
+        )
+        say_table(("name", "live", "latest", "bullets", "tokens", "note"), rows)
     else:
         tell("No playbooks yet. `preping build` makes one.")
 
@@ -41,10 +42,14 @@ def _row(run: v1.Run) -> tuple[object, ...]:
         run.id,
         run.name,
         "stalled" if run.stalled else to_plain(run)["state"],
-        f"{run.create_time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}",
+        local_time(run.create_time),
         figures.tasks,
         percent(figures.admission_rate),
         dollars(figures.cost),
         run.version or "-",
         shorten(run.reason, 80),
     )
+
+
+def _note(head: v1.PlaybookHead) -> str:
+    return "archived" if head.archived else f"held: {', '.join(map(str, head.held))}" if head.held else ""

@@ -1,53 +1,40 @@
-"""show and export."""
+"""show."""
 
-from collections.abc import Callable
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
 from preping import v1
 from preping.config.process import from_environment
-from preping.errors import ConfigError
 from preping.plain import to_plain
-from preping.playbook.render import render
+from preping.playbook.render import render, section_name
 from preping_cli.embedded import open_store
-from preping_cli.output import as_json_text, say, say_json, tell, write
-
-_FORMATS: dict[str, Callable[[v1.Playbook], str]] = {
-    "markdown": render,
-    "json": lambda playbook: as_json_text({"format": 1, **to_plain(playbook)}),
-}
+from preping_cli.output import say_json, say_table, tell, write
 
 
-async def show(name: str, version: int, as_json: bool) -> None:
-    playbook = await _fetch(name, version)
-    write(as_json_text(to_plain(playbook)) if as_json else render(playbook))
-    if not playbook.bullets:
-        tell("This playbook has no bullets.")
+@dataclass(frozen=True)
+class Selection:
+    name: str
+    version: int
+    query: str
+    tools: list[str]
+    max_tokens: int
 
 
-async def export(name: str, version: int, form: str | None, out: Path | None, as_json: bool) -> None:
-    playbook = await _fetch(name, version)
-    form = form or ("json" if (out.suffix.lower() == ".json" if out else as_json) else "markdown")
-    text = _FORMATS[form](playbook)
-    result = {"name": name, "version": playbook.version, "format": form}
-    if out is None:
-        write(as_json_text(result | {"text": text}) if as_json and form != "json" else text)
-        return
-    _save(out, text)
-    if as_json:
-        say_json(result | {"path": str(out)})
-    else:
-        say(f"Wrote version {playbook.version} of {name} to {out}.")
-
-
-async def _fetch(name: str, version: int) -> v1.Playbook:
+async def show(selection: Selection, with_ids: bool, as_json: bool) -> None:
     async with open_store(from_environment()) as store:
-        request = v1.GetPlaybookRequest(name=name, version=version, view=v1.VIEW_STRUCTURED)
-        return (await store.playbooks.GetPlaybook(request)).playbook
+        request = v1.GetPlaybookRequest(**asdict(selection), view=v1.VIEW_STRUCTURED)
+        playbook = (await store.playbooks.GetPlaybook(request)).playbook
+        if with_ids:
+            playbook.pending.extend((await store.version(playbook.name, playbook.version)).pending)
+    if as_json:
+        say_json(to_plain(playbook))
+    elif with_ids:
+        say_table(("id", "section", "state", "content"), map(_row, [*playbook.bullets, *playbook.pending]))
+    elif playbook.bullets or not selection.max_tokens:  # Even the title could be over a tiny budget.
+        write(render(playbook))
+    if not playbook.bullets:
+        tell("There are no bullets to show.")
 
 
-def _save(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
+def _row(bullet: v1.Bullet) -> tuple[str, ...]:
+    state = f"pending: {bullet.doubt}" if bullet.doubt else "pinned" if bullet.pinned else to_plain(bullet)["origin"]
+    return bullet.id, section_name(bullet.section), state, bullet.content

@@ -66,6 +66,11 @@ class Records(v1.RecordServiceServicer):
             if await transaction.get(cell, v1.ChargeRequest) is None:
                 transaction.put(cell, request)
                 await ledger.count(v1.Totals(usage=[request.usage]))
+                own = await transaction.get_or_empty(
+                    place := layout.spending(ledger.run.id, request.key.iteration), v1.Totals
+                )
+                spending.add(own.usage, request.usage)
+                transaction.put(place, own)
                 if request.key.stage == v1.STAGE_TRIAL or 0 < ledger.run.trial.iteration == request.key.iteration:
                     spending.add(ledger.run.trial.usage, request.usage)
                 ledger.save()

@@ -42,7 +42,11 @@ class Runs(v1.RunServiceServicer):
         return v1.StartRunResponse(run=run)
 
     async def GetRun(self, request: v1.GetRunRequest, context: object) -> v1.GetRunResponse:
-        return v1.GetRunResponse(progress=await self._progress(await self._resolve(request.run), since=1))
+        progress = await self._progress(await self._resolve(request.run), since=1)
+        for iteration in progress.iterations:
+            cell = layout.spending(progress.run.id, iteration.number)
+            iteration.usage.extend((await self._database.reader().get_or_empty(cell, v1.Totals)).usage)
+        return v1.GetRunResponse(progress=progress)
 
     async def WatchRun(self, request: v1.WatchRunRequest, context: object) -> AsyncIterator[v1.WatchRunResponse]:
         run_id, since = await self._resolve(request.run), 1

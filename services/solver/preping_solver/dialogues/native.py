@@ -9,6 +9,7 @@ from preping.episodes import MAX_RESULT_CHARACTERS
 from preping.models.prompting import Message, Prompt
 from preping.models.replies import without_thinking
 from preping.models.session import Models, content_of
+from preping.playbook.turns import conversation
 from preping.text import clip, shorten, to_json
 from preping_solver.dialogues import Call
 from preping_solver.schemas import object_schema
@@ -17,8 +18,10 @@ _FUNCTION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 class NativeDialogue:
-    def __init__(self, models: Models, opening: Prompt, tools: Sequence[v1.Tool]) -> None:
-        self._models, self._opening = models, opening
+    def __init__(
+        self, models: Models, opening: Prompt, tools: Sequence[v1.Tool], earlier: Sequence[v1.Episode] = ()
+    ) -> None:
+        self._models, self._opening, self._earlier = models, opening, earlier
         self._names = {alias(tool.name): tool.name for tool in tools}
         self._functions = [
             {
@@ -49,13 +52,19 @@ class NativeDialogue:
         return Call(name, arguments if isinstance(arguments, str) else to_json(arguments))
 
     def _messages(self, steps: Sequence[v1.Step], scale: float) -> list[Message]:
-        messages, results = self._opening(scale), iter(steps)
+        (*messages, task), results = self._opening(scale), iter(steps)
+        for place, turn in enumerate(self._earlier):
+            made = [
+                v1.Step(tool=alias(step.tool), arguments_json=step.arguments_json, result=_shown(step, scale))
+                for step in turn.trajectory.steps
+                if not step.refused
+            ]
+            messages += conversation(f"turn{place}", turn.task.instruction, made, turn.trajectory.answer or "…")
+        messages.append(task)
         for reply in self._replies:
             messages.append(reply)
             for request, step in zip(reply["tool_calls"], results, strict=False):
-                result = step.result if scale == 1 else clip(step.result, int(MAX_RESULT_CHARACTERS * scale))
-                content = f"ERROR: {result}" if step.failed else result or "(no output)"
-                messages.append({"role": "tool", "tool_call_id": request.get("id", ""), "content": content})
+                messages.append({"role": "tool", "tool_call_id": request.get("id", ""), "content": _shown(step, scale)})
         return messages
 
 
@@ -65,6 +74,11 @@ def alias(name: str) -> str:
         return name
     stem = re.sub(r"[^A-Za-z0-9]+", "_", name)[-54:].lstrip("0123456789")
     return f"{stem}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _shown(step: v1.Step, scale: float) -> str:
+    result = step.result if scale == 1 else clip(step.result, int(MAX_RESULT_CHARACTERS * scale))
+    return f"ERROR: {result}" if step.failed else result or "(no output)"
 
 
 def _read(reply: Message) -> Message:

@@ -1,5 +1,6 @@
 """Tool servers. A kind of environment is a way to open a Connection; every rule of practice sits above it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from preping import v1
@@ -10,6 +11,7 @@ MAX_TOOLS = 5000
 class Result(NamedTuple):
     text: str
     failed: bool = False
+    reached: Sequence[str] = ()
 
 
 class Connection(Protocol):

@@ -31,8 +31,8 @@ class Guarded:
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
         async with _guard(self.kind, self.seconds):
-            text, failed = await self.inner.call(tool, arguments)
-        return Result(str(text), bool(failed))
+            text, failed, *reached = await self.inner.call(tool, arguments)
+        return Result(str(text), bool(failed), *reached)
 
 
 @asynccontextmanager

@@ -1,0 +1,23 @@
+"""Whether a recipe still holds, given a replay of its calls."""
+
+import re
+from collections.abc import Sequence
+
+from preping import v1
+from preping.text import shorten
+
+MAX_RESULT = 300
+_VOLATILE = re.compile(r"\b[0-9a-f-]{7,}\b|\d\d:\d\d(:[\d.]+)?")
+
+
+def steady(result: str) -> str:
+    """Without the hashes, dates and times that differ from one episode to the next."""
+    return _VOLATILE.sub("", result)
+
+
+def discrepancy(recipe: v1.Recipe, replayed: Sequence[v1.Step]) -> str:
+    last = replayed[-1]
+    result = shorten(last.result, MAX_RESULT)
+    if last.failed:
+        return f"{last.tool} now fails: {result}"
+    return "" if steady(result) == steady(recipe.steps[-1].result) else f"{last.tool} now gives: {result}"

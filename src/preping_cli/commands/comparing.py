@@ -1,0 +1,88 @@
+"""compare."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from statistics import mean, stdev
+
+from preping.config.process import from_environment
+from preping_cli.commands.evaluating import examiner_for
+from preping_cli.output import dollars, percent, say, say_json, say_table, tell
+from preping_cli.source import Source
+from preping_cli.workshop import open_workshop
+from preping_eval import variants
+from preping_eval.cases import read_cases
+from preping_eval.experiment import Experiment, Result
+from preping_eval.suites import Choice
+
+_CURVE_POINTS = 10
+_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "infeasible": ("infeasible_rate", percent),
+    "unique tools": ("unique_tools", "{:.1f}".format),
+    "entropy": ("tool_entropy_bits", "{:.2f}".format),
+    "weighted recall": ("weighted_recall", percent),
+    "bullets": ("bullets", "{:.1f}".format),
+    "build cost": ("build_cost", dollars),
+    "cost per task": ("cost_per_task", dollars),
+    "tokens per task": ("tokens_per_task", "{:.0f}".format),
+}
+
+
+async def compare(
+    source: Source, choice: Choice, names: str, seeds: int, train: Path | None, keep: Path | None, as_json: bool
+) -> None:
+    config, chosen = source.load(), variants.named(names, with_real_tasks=bool(train))
+    real_tasks = [case.instruction for case in read_cases(train)] if train else []
+    for variant in chosen.values():
+        variant.build_settings(config.run_settings().practice, real_tasks)  # To fail before anything is spent.
+    identity = hashlib.sha256(repr((config.model_dump_json(exclude_defaults=True), real_tasks)).encode()).hexdigest()[
+        :10
+    ]
+    folder = (keep or from_environment().home / "comparisons") / f"{config.name}-{identity}"
+    results: dict[str, list[Result]] = {name: [] for name in chosen}
+    for seed in range(1, seeds + 1):
+        for name, variant in chosen.items():
+            tell(f"{name}, seed {seed}", "bold")
+            async with open_workshop(home := folder / f"{name}-{seed}", config) as workshop:
+                examiner = await examiner_for(workshop, choice, home / "attempts.log")
+                experiment = Experiment(name, config, workshop.store, workshop.finish, examiner)
+                results[name].append(
+                    await experiment.run(variant, choice.among(examiner.suite.cases), real_tasks, seed)
+                )
+    if as_json:
+        say_json({"name": config.name, "variants": {name: list(map(asdict, own)) for name, own in results.items()}})
+    else:
+        say_table(("variant", "passed", *_COLUMNS), ([*_row(name, own)] for name, own in results.items()))
+        _say_curves("Tools called, by iteration", results, lambda result: result.coverage, "{:.1f}".format)
+        _say_curves("Pass rate over the first tasks", results, lambda result: result.first_tasks, percent)
+    if not keep:
+        shutil.rmtree(folder)
+
+
+def _row(name: str, results: list[Result]) -> Iterable[str]:
+    rates = [100 * result.pass_rate for result in results]
+    yield name
+    yield f"{mean(rates):.1f}%" + (f" ± {stdev(rates):.1f}" if len(rates) > 1 else "")
+    for field, spelt in _COLUMNS.values():
+        values = [getattr(result, field) for result in results]
+        yield spelt(mean(values)) if None not in values else "unknown" if spelt is dollars else "-"
+
+
+def _say_curves(
+    title: str,
+    results: dict[str, list[Result]],
+    curve: Callable[[Result], Sequence[float]],
+    spelt: Callable[[float], str],
+) -> None:
+    means = {name: list(map(mean, zip(*map(curve, own), strict=False))) for name, own in results.items()}
+    if length := max(map(len, means.values())):
+        places = sorted({-(-length * point // _CURVE_POINTS) for point in range(1, _CURVE_POINTS + 1)})
+        say(f"\n{title}")
+        rows = (
+            (name, *(spelt(own[place - 1]) for place in places if place <= len(own)))
+            for name, own in means.items()
+            if own
+        )
+        say_table(("variant", *map(str, places)), rows)

@@ -1,0 +1,69 @@
+"""export and import."""
+
+from pathlib import Path
+
+from preping import v1
+from preping.config.file import slug
+from preping.config.process import from_environment
+from preping.errors import ConfigError
+from preping_cli import formats
+from preping_cli.commands import editing
+from preping_cli.embedded import open_store
+from preping_cli.formats import agents_md, finetune, skill
+from preping_cli.output import as_json_text, save, say_result, write
+
+_BY_SUFFIX = {".json": "json", ".jsonl": "finetune"}
+
+
+async def export(name: str, version: int, form: str | None, out: Path | None, as_json: bool) -> None:
+    form = form or _suggested(out, as_json)
+    async with open_store(from_environment()) as store:
+        if form == "finetune":
+            text = await finetune.write(store, playbook := await store.version(name, version))
+        else:
+            text = formats.WRITERS[form](playbook := await store.playbook(name, version))
+    result = {"name": name, "version": playbook.version, "format": form}
+    if out is None:
+        write(as_json_text(result | {"text": text}) if as_json and form != "json" else text)
+        return
+    if form == "skill":
+        out = _save_skill(out / slug(name), playbook)
+    elif form == "agents-md":
+        out = _save_section(out, playbook)
+    else:
+        save(out, text)
+    say_result(f"Wrote version {playbook.version} of {name} to {out}.", result | {"path": str(out)}, as_json)
+
+
+async def import_file(name: str, path: Path, as_json: bool) -> None:
+    changes = [v1.Change(kind=v1.EDIT_KIND_IMPORT, bullet=bullet) for bullet in formats.read_bullets(path)]
+    async with open_store(from_environment()) as store:
+        await editing.apply(store, name, changes, f"import of {path.name}", as_json)
+
+
+def _suggested(out: Path | None, as_json: bool) -> str:
+    if out is None:
+        return "json" if as_json else "markdown"
+    return (
+        "agents-md"
+        if out.name.upper() in ("AGENTS.MD", "CLAUDE.MD")
+        else _BY_SUFFIX.get(out.suffix.lower(), "markdown")
+    )
+
+
+def _save_skill(folder: Path, playbook: v1.Playbook) -> Path:
+    for name, text in (files := skill.files(playbook)).items():
+        save(folder / name, text)
+    if skill.REFERENCE not in files:
+        (folder / skill.REFERENCE).unlink(missing_ok=True)
+    return folder / "SKILL.md"
+
+
+def _save_section(path: Path, playbook: v1.Playbook) -> Path:
+    path = path / "AGENTS.md" if path.is_dir() else path
+    try:
+        document = path.read_bytes().decode() if path.exists() else ""
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"Cannot read {path} as UTF-8, so it is left as it is: {error}") from None
+    save(path, agents_md.update(document, playbook))
+    return path

@@ -1,0 +1,57 @@
+"""explain."""
+
+from preping import v1
+from preping.config.process import from_environment
+from preping.errors import NotFoundError
+from preping.plain import to_plain
+from preping.playbook.operations import find
+from preping.text import shorten
+from preping.tools import render_call
+from preping_cli.embedded import open_store
+from preping_cli.evidence import episodes_of
+from preping_cli.output import say, say_json
+
+_ORIGINS = {
+    v1.ORIGIN_LEARNED: "Learned by practice.",
+    v1.ORIGIN_EDITED: "Written by a person.",
+    v1.ORIGIN_IMPORTED: "Imported from a file.",
+    v1.ORIGIN_BORROWED: "Borrowed from another playbook.",
+}
+
+
+async def explain(name: str, bullet_id: str, version: int, as_json: bool) -> None:
+    async with open_store(from_environment()) as store:
+        playbook = await store.version(name, version)
+        if (bullet := find([*playbook.bullets, *playbook.pending], bullet_id)) is None:
+            raise NotFoundError(
+                f"Version {playbook.version} has no bullet {bullet_id!r}. `preping show {name} --ids` lists them."
+            )
+        episodes = (await episodes_of(store, bullet.sources)).values()
+    if as_json:
+        tasks = [
+            {**to_plain(each.task), **to_plain(each.trajectory), "verdict": to_plain(each)["verdict"]}
+            for each in episodes
+        ]
+        say_json({"name": name, "version": playbook.version, "bullet": to_plain(bullet), "tasks": tasks})
+        return
+    say(f"{bullet.content}\n")
+    say(f"{_ORIGINS[bullet.origin]} Since then it has helped {bullet.helpful} tasks and misled {bullet.harmful}.")
+    if bullet.doubt:
+        say(f"It is not served, because {bullet.doubt}.")
+    for episode in episodes:
+        _say_episode(episode)
+
+
+def _say_episode(episode: v1.Episode) -> None:
+    say(f"\nTask {episode.task.id}: {episode.task.instruction}")
+    for place, step in enumerate(episode.trajectory.steps, start=1):
+        say(f"  {place}. {shorten(render_call(step), 300)}")
+        say(f"     {'error' if step.failed else 'gave'}: {shorten(step.result, 300)}")
+    if not episode.HasField("verdict"):
+        say("  It was not judged.")
+        return
+    verdict = episode.verdict
+    for evidence in verdict.evidence:
+        say(f"  Quoted from step {evidence.step}: {evidence.quote}")
+    say(f"  Feasibility {verdict.feasibility}: {verdict.feasibility_reason}")
+    say(f"  Completion {verdict.completion}: {verdict.completion_reason}")

@@ -1,0 +1,53 @@
+"""verify."""
+
+from contextlib import AsyncExitStack
+
+import grpc
+
+from preping import v1
+from preping.config.process import from_environment
+from preping.errors import PrepingError, RefusedError
+from preping.playbook.verification import discrepancy
+from preping_cli.embedded import LONG_DEADLINE_SECONDS, connect_to, open_store
+from preping_cli.output import ReportedError, say, say_json
+from preping_cli.source import Source
+from preping_cli.workshop import open_workshop
+
+
+class BrokenRecipesError(PrepingError, ReportedError):
+    pass
+
+
+async def verify(name: str, version: int, source: Source, as_json: bool) -> None:
+    process = from_environment()
+    async with AsyncExitStack() as stack:
+        store = await stack.enter_async_context(open_store(process))
+        playbook = await store.playbook(name, version)
+        if process.server and not source.file:
+            solver = process.solver or process.server
+            channel = await stack.enter_async_context(connect_to(solver, process, LONG_DEADLINE_SECONDS))
+        else:
+            config = (await source.or_kept(store, process.home, name)).amended({"name": name}, []).load()
+            channel = (await stack.enter_async_context(open_workshop(process.home, config))).channel
+        recipes = [await _replay(channel, name, bullet) for bullet in playbook.bullets if bullet.recipe.steps]
+    counts = {state: sum(each["state"] == state for each in recipes) for state in ("holds", "broken", "skipped")}
+    if as_json:
+        say_json({"name": name, "version": playbook.version, **counts, "recipes": recipes})
+    else:
+        for each in (each for each in recipes if each["reason"]):
+            say(f"{each['state']} {each['id']}  {each['content']}\n  {each['reason']}")
+        say(f"{counts['holds']} of {len(recipes)} recipes hold.")
+    if counts["broken"]:
+        raise BrokenRecipesError(
+            f"{counts['broken']} no longer hold. Retire them with `preping bullet retire`, and build again."
+        )
+
+
+async def _replay(channel: grpc.aio.Channel, name: str, bullet: v1.Bullet) -> dict[str, str]:
+    try:
+        replayed = await v1.SolverServiceStub(channel).Replay(v1.ReplayRequest(name=name, steps=bullet.recipe.steps))
+        reason = discrepancy(bullet.recipe, replayed.steps)
+        state = "broken" if reason else "holds"
+    except RefusedError as error:
+        state, reason = "skipped", str(error)
+    return {"id": bullet.id, "content": bullet.content, "state": state, "reason": reason}

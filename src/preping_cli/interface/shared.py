@@ -1,0 +1,44 @@
+"""The flags that several commands take, and running a command."""
+
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from preping_cli.source import Source
+
+LARGEST = 2**31 - 1
+
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Name = Annotated[str, Argument(metavar="NAME", help="The playbook's name.")]
+RunName = Annotated[str, Argument(metavar="NAME", help="A run's id, or a name for its latest run.")]
+Version = Annotated[int, Option(min=0, max=LARGEST, help="A version other than the live one.", show_default=False)]
+Model = Annotated[
+    str | None, Option(help="The model's name. Its key is read from OPENAI_API_KEY, or its provider's variable.")
+]
+BaseUrl = Annotated[str | None, Option(help="An OpenAI-compatible endpoint.")]
+Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY.PATH=VALUE", help="Any key of preping.yaml.")]
+ConfigFile = Annotated[Path | None, Argument(help="A preping.yaml, or its folder. The default is here.")]
+KeptConfig = Annotated[Path | None, Option(help="A preping.yaml. By default, what the playbook was last built from.")]
+Mcp = Annotated[str | None, Option(metavar="COMMAND_OR_URL", help="An MCP server, or an editor's JSON file of them.")]
+
+
+def source_of(
+    config: Path | None, model: str | None, base_url: str | None, assignments: list[str] | None, mcp: str | None = None
+) -> "Source":
+    from preping_cli.source import Source
+
+    source = Source.from_flags(config, mcp, []) if config or mcp else Source(file=None)
+    return source.amended({"model.name": model, "model.base_url": base_url}, assignments or [])
+
+
+def run_command(command: Coroutine[Any, Any, None]) -> None:
+    import asyncio
+
+    try:
+        asyncio.run(command)
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        raise typer.Exit(130) from None

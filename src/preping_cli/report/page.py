@@ -1,0 +1,80 @@
+"""Gathers what the page shows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from preping import spending, v1
+from preping.diagnostics import Diagnostics, coverage_by_iteration, ratio
+from preping.gate import ADMITTED, fate_name
+from preping.playbook.render import HEADINGS
+from preping.runtime.channel import Store
+from preping.text import clip, shorten
+from preping.tools import render_call
+from preping_cli.evidence import episodes_of
+from preping_cli.output import dollars, local_time, percent
+from preping_cli.report.abilities import Ability
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+_TEMPLATES.filters |= {
+    "call": render_call,
+    "clip": clip,
+    "shorten": shorten,
+    "percent": percent,
+    "dollars": dollars,
+    "fate": fate_name,
+    "time": local_time,
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    values: Sequence[float]
+    top: float
+    spelt: Callable[[float], str]
+
+
+async def page_for(store: Store, progress: v1.Progress) -> str:
+    run = progress.run
+    if run.version:
+        playbook = await store.version(run.name, run.version)
+    else:
+        playbook = (await store.records.GetDraft(v1.GetDraftRequest(run_id=run.id))).draft
+    outcomes = [outcome for iteration in progress.iterations if not iteration.trial for outcome in iteration.outcomes]
+    cited = [task for bullet in [*playbook.bullets, *playbook.pending] for task in bullet.sources]
+    episodes = await episodes_of(store, [*(outcome.task.id for outcome in outcomes), *cited, *run.trial.broken])
+    tools = (await store.survey(run.id)).toolset.tools if run.tools else ()
+    return _TEMPLATES.get_template("page.html").render(
+        run=run,
+        figures=Diagnostics.of(run),
+        trial_cost=spending.cost(run.trial.usage),
+        charts=_charts(progress),
+        abilities=[Ability.of(tool, outcomes, episodes, playbook) for tool in tools],
+        rejected=[outcome for outcome in outcomes if outcome.fate and outcome.fate not in ADMITTED],
+        playbook=playbook,
+        headings=HEADINGS,
+        episodes=episodes,
+    )
+
+
+def _charts(progress: v1.Progress) -> list[Chart]:
+    practice = [iteration for iteration in progress.iterations if not iteration.trial]
+    if not practice:
+        return []
+    priced = bool(spending.cost(progress.run.totals.usage))
+    spent = [(spending.cost(each.usage) or 0) if priced else spending.tokens(each.usage) for each in practice]
+    return [
+        Chart("Tools covered", coverage_by_iteration(progress), len(progress.run.tools), "{:.0f}".format),
+        Chart("Admission rate", list(map(_admission, practice)), 1, percent),
+        Chart("Cost" if priced else "Cost, in tokens", spent, max(spent) or 1, dollars if priced else "{:,.0f}".format),
+    ]
+
+
+def _admission(iteration: v1.Iteration) -> float:
+    fates = [outcome.fate for outcome in iteration.outcomes]
+    admitted = sum(fate in ADMITTED for fate in fates)
+    return ratio(admitted, admitted + fates.count(v1.FATE_INFEASIBLE) + fates.count(v1.FATE_UNPROVEN)) or 0

@@ -1,0 +1,1 @@
+"""Scripts for another interpreter. They import nothing of ours."""

@@ -1,0 +1,134 @@
+"""One contract for both sides of each seam, and the credentials that the real ones take."""
+
+import asyncio
+import secrets
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import pytest
+import trustme
+
+from preping.config.process import ProcessSettings
+from preping.errors import ConfigError, UnavailableError
+from preping.runtime.bus import MemoryBus, Message, Topic
+from preping.runtime.kafka import member
+from preping.runtime.kafka.bus import open_kafka
+from preping_memory_store.opening import open_storage
+from tests.support import daemons
+from tests.support.deployment import OTHER_BROKER
+
+CELL, OTHER = ("bucket", "key"), ("other/bucket", "clé")
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+async def storages(request, tmp_path):
+    """Two connections to the same storage."""
+    async with AsyncExitStack() as stack:
+        address = stack.enter_context(daemons.redis(tmp_path)).address if request.param == "redis" else ""
+        yield [await stack.enter_async_context(open_storage(ProcessSettings(redis=address))) for _ in range(2)]
+
+
+async def test_a_commit_is_all_or_nothing_and_empty_is_not_absent(storages):
+    first, second = storages
+
+    assert await first.commit({CELL: None}, {CELL: b"", OTHER: b"\x00\xff"})
+    assert not await second.commit({CELL: None}, {CELL: b"late", OTHER: None})
+    assert (await second.read(CELL), await second.read_bucket(OTHER[0])) == (b"", {"clé": b"\x00\xff"})
+    assert await second.commit({CELL: b""}, {OTHER: None})
+    assert sorted(await first.buckets()) == ["bucket", "meta"]
+
+
+async def test_one_of_many_racing_writers_wins(storages):
+    won = await asyncio.gather(*(storages[n % 2].commit({CELL: None}, {CELL: b"%d" % n}) for n in range(20)))
+
+    assert sum(won) == 1
+    assert await storages[0].read(CELL) == b"%d" % won.index(True)
+
+
+async def test_a_watch_sees_another_connection_write(storages):
+    with storages[0].watch(CELL) as change:
+        for value in (b"1", b"2", b"3"):
+            await storages[1].commit({}, {CELL: value})
+            await asyncio.wait_for(change.next(), 30)
+
+
+def kafka_settings(address, **more):
+    return ProcessSettings(kafka=address, kafka_prefix=f"test-{secrets.token_hex(4)}.", kafka_partitions=1, **more)
+
+
+@pytest.fixture(params=["memory", "kafka"])
+async def bus(request, tmp_path):
+    async with AsyncExitStack() as stack:
+        if request.param == "memory":
+            yield MemoryBus()
+        else:
+            address = OTHER_BROKER or stack.enter_context(daemons.tansu(tmp_path)).address
+            yield await stack.enter_async_context(open_kafka(kafka_settings(address)))
+
+
+@asynccontextmanager
+async def consuming(bus, group, finish=None):
+    received = asyncio.Queue()
+
+    async def receive(message):
+        received.put_nowait(message)
+        if finish:
+            await finish.wait()
+
+    consumer = asyncio.create_task(bus.consume(Topic.TASKS, group, receive))
+    await asyncio.sleep(0)
+    try:
+        yield lambda seconds=60: asyncio.wait_for(received.get(), seconds)
+    finally:
+        consumer.cancel()
+        await asyncio.wait([consumer])
+
+
+async def test_each_group_gets_every_message_and_handles_many_at_once(bus):
+    never = asyncio.Event()
+    async with consuming(bus, "one", never) as first, consuming(bus, "two", never) as second:
+        for number in range(20):
+            await bus.publish(Topic.TASKS, Message(b"%d" % number, {"name": b"value"}))
+        for take in (first, second):
+            messages = [await take() for _ in range(20)]
+            assert sorted(int(message.value) for message in messages) == list(range(20))
+            assert messages[0].headers == {"name": b"value"}
+
+
+@pytest.mark.parametrize("bus", ["kafka"], indirect=True)
+async def test_a_long_handler_keeps_its_place_and_an_unfinished_message_comes_again(bus, monkeypatch):
+    monkeypatch.setitem(member._OPTIONS, "max_poll_interval_ms", 1500)
+    async with consuming(bus, "group", asyncio.Event()) as take:
+        await bus.publish(Topic.TASKS, Message(b"slow"))
+        assert (await take()).value == b"slow"
+        with pytest.raises(TimeoutError):
+            await take(4)
+        await bus.publish(Topic.TASKS, Message(b"next"))
+        assert (await take()).value == b"next"
+    async with consuming(bus, "group") as take:
+        assert (await take()).value == b"slow"
+
+
+@pytest.fixture
+def certificates(tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    own = authority.issue_cert("127.0.0.1")
+    own.cert_chain_pems[0].write_to_path(cert := tmp_path / "cert.pem")
+    own.private_key_pem.write_to_path(key := tmp_path / "key.pem")
+    return ca, cert, key
+
+
+async def test_redis_with_a_password_and_tls(tmp_path, certificates):
+    ca, cert, key = certificates
+    flags = ["--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no", "--requirepass", "sesame"]
+    with daemons.redis(tmp_path, *flags, tls=True) as redis:
+
+        def opened(**settings):
+            return open_storage(ProcessSettings(redis=f"rediss://{redis.address}", **settings))
+
+        async with opened(redis_ca=ca, redis_password="sesame\n") as storage:
+            assert await storage.commit({}, {CELL: b"1"})
+        with pytest.raises(ConfigError, match="refused the password"):
+            await opened(redis_ca=ca, redis_password="wrong").__aenter__()
+        with pytest.raises(UnavailableError, match="certificate"):
+            await opened(redis_password="sesame").__aenter__()
