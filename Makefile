@@ -5,7 +5,10 @@ RUN := "$(UV)" run --quiet --frozen --all-extras
 export UV
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint format generate install
+IMAGE ?= preping:0.1.0
+BUILDER ?= docker
+
+.PHONY: demo test test-cluster lint format generate image install
 
 demo: install
 	@echo '$$ preping build examples/shop'
@@ -15,7 +18,14 @@ demo: install
 	@echo; echo 'To use preping yourself: . .venv/bin/activate'
 
 test: install
+	scripts/fetch redis-server grpcurl helm=kubernetes-helm prometheus
 	$(RUN) pytest --numprocesses 2
+
+test-cluster: install
+	$(RUN) tests/cluster/run
+
+image:
+	$(BUILDER) build --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) .
 
 lint: install
 	$(RUN) ruff check

@@ -8,6 +8,7 @@ import json
 import re
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -205,4 +206,6 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    ScriptedModel(sys.argv[1], int(sys.argv[2])).serve_forever()
+    server = ScriptedModel(sys.argv[1], int(sys.argv[2]))
+    server.before = lambda _: time.sleep(float(sys.argv[3]))
+    server.serve_forever()

@@ -61,7 +61,8 @@ class KafkaBus:
             while True:
                 await self._ready.wait()
                 try:
-                    await self._stay(self._name(topic), self._name(group), receive, deliveries)
+                    # A group for each topic, so that a rebalance on one does not pause the others.
+                    await self._stay(self._name(topic), self._name(f"{group}.{topic}"), receive, deliveries)
                 except FAILURES as error:
                     log.warning("Kafka consumer restarting", topic=topic, cause=repr(error))
                     await asyncio.sleep(1)
