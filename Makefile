@@ -19,6 +19,7 @@ demo: install
 
 test: install
 	scripts/fetch redis-server grpcurl helm=kubernetes-helm prometheus
+	scripts/fetch-promtool
 	$(RUN) pytest --numprocesses 2
 
 test-cluster: install

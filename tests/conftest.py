@@ -3,6 +3,7 @@ import os
 os.environ |= {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "NONE"}
 
 import pytest
+import trustme
 
 from tests.support.deployment import Deployment
 from tests.support.project import Project
@@ -13,7 +14,9 @@ from tests.support.scripted_model import ScriptedModel
 def isolated(monkeypatch, tmp_path):
     """No test can reach the developer's own store or spend with their key."""
     for name in list(os.environ):
-        if name.startswith(("PREPING_", "OPENAI_")) and not name.startswith("PREPING_TEST_"):
+        if (name.startswith(("PREPING_", "OPENAI_")) or name.endswith("_API_KEY")) and not name.startswith(
+            "PREPING_TEST_"
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PREPING_HOME", str(tmp_path / "home"))
 
@@ -34,3 +37,13 @@ def deployment(project):
     """Nothing runs until the test starts it."""
     with Deployment(project) as deployment:
         yield deployment
+
+
+@pytest.fixture
+def certificates(tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    own = authority.issue_cert("127.0.0.1")
+    own.cert_chain_pems[0].write_to_path(cert := tmp_path / "cert.pem")
+    own.private_key_pem.write_to_path(key := tmp_path / "key.pem")
+    return ca, cert, key

@@ -39,7 +39,12 @@ AGENT = f"import preping; print(preping.Client().playbook('{NAME}'))"
 
 
 def run(program, *arguments, given=None):
-    done = subprocess.run([program, "-n", "preping", *map(str, arguments)], input=given and json.dumps(given), capture_output=True, text=True)
+    done = subprocess.run(
+        [program, "-n", "preping", *map(str, arguments)],
+        input=given and json.dumps(given),
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -49,11 +54,22 @@ def get(kind, name):
 
 
 def create(kind, name, spec):
-    run("kubectl", "create", "-f", "-", given={"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "labels": {"app": name}}, "spec": spec})
+    run(
+        "kubectl",
+        "create",
+        "-f",
+        "-",
+        given={"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "labels": {"app": name}}, "spec": spec},
+    )
 
 
 def pod(name, *command, env=()):
-    security = {"allowPrivilegeEscalation": False, "runAsNonRoot": True, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}}
+    security = {
+        "allowPrivilegeEscalation": False,
+        "runAsNonRoot": True,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
     container = {"name": name, "image": STAND_INS, "command": command, "env": env, "securityContext": security}
     create("Pod", name, {"containers": [container], "restartPolicy": "Never", "terminationGracePeriodSeconds": 0})
 
@@ -66,7 +82,15 @@ def prepare(folder):
     for name in ("first", "second"):
         (folder / name).mkdir()
         (folder / name).chmod(0o777)
-        create("PersistentVolume", name, {"capacity": {"storage": "8Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": str(folder / name)}})
+        create(
+            "PersistentVolume",
+            name,
+            {
+                "capacity": {"storage": "8Gi"},
+                "accessModes": ["ReadWriteOnce"],
+                "hostPath": {"path": str(folder / name)},
+            },
+        )
     pod("model", "python", "/opt/scripted_model.py", "0.0.0.0", "8000", "0.7")
     pod("toy", "python", "/opt/toy_server.py", "--host", "0.0.0.0", "--port", "8000", "--token", "a-tool-token")
     for name in ("model", "toy"):
@@ -74,7 +98,19 @@ def prepare(folder):
 
 
 def helm(command, *flags):
-    return run("helm", command, "preping", ROOT / "deploy/helm/preping", "-f", "-", "--wait", "--timeout", "4m", *flags, given=VALUES)
+    return run(
+        "helm",
+        command,
+        "preping",
+        ROOT / "deploy/helm/preping",
+        "-f",
+        "-",
+        "--wait",
+        "--timeout",
+        "4m",
+        *flags,
+        given=VALUES,
+    )
 
 
 def fetched_by_an_agent(name):
@@ -94,12 +130,25 @@ def test_an_event_leads_to_a_playbook_that_outlasts_a_lost_pod_and_an_upgrade(tm
     runs = v1.RunServiceStub(grpc.insecure_channel(f"{store}:7070"))
 
     def latest(name):
-        listing = runs.ListRuns(v1.ListRunsRequest(name=name), metadata=[("authorization", tokens["operator"])], wait_for_ready=True, timeout=30)
+        listing = runs.ListRuns(
+            v1.ListRunsRequest(name=name),
+            metadata=[("authorization", tokens["operator"])],
+            wait_for_ready=True,
+            timeout=30,
+        )
         return next(iter(listing.runs), v1.Run())
 
-    event = {"specversion": "1.0", "id": "1", "source": "test", "type": "server.added", "data": {"name": "com.example/toy", "url": "http://toy:8000/mcp"}}
+    event = {
+        "specversion": "1.0",
+        "id": "1",
+        "source": "test",
+        "type": "server.added",
+        "data": {"name": "com.example/toy", "url": "http://toy:8000/mcp"},
+    }
     headers = {"Authorization": tokens["webhook"], "Content-Type": "application/cloudevents+json"}
-    assert httpx2.post(f"http://{proposer}:7080/events", content=json.dumps(event), headers=headers).json() == {"result": "accepted"}
+    assert httpx2.post(f"http://{proposer}:7080/events", content=json.dumps(event), headers=headers).json() == {
+        "result": "accepted"
+    }
 
     eventually(lambda: latest(NAME).iteration == 2, 180)
     run("kubectl", "delete", "pods", "-l", "app.kubernetes.io/component=solver", "--now")

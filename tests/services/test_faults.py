@@ -92,9 +92,7 @@ def test_kill_9_of_each_service(system, model):
 
 def test_every_message_twice_with_two_replicas_of_everything(system, model):
     system.start(*SERVICES * 2)
-    eventually(
-        lambda: all(any(line["event"] == "connected to Kafka" for line in system.logs(name)) for name in SERVICES)
-    )
+    eventually(lambda: all(system.has_logged(name, "connected to Kafka") for name in SERVICES))
     names = [system.env["PREPING_KAFKA_PREFIX"] + name for name in TOPICS]
     servers, over, copies = system.env["PREPING_KAFKA"], threading.Event(), []
 
@@ -121,6 +119,7 @@ def test_every_message_twice_with_two_replicas_of_everything(system, model):
 
 
 def test_the_broker_loses_its_data_redis_restarts_and_the_model_goes_down(system, model):
+    system.env["PREPING_KAFKA_PARTITIONS"] = "12"
     system.start().begin()
     if not OTHER_BROKER:
         with Trap("validator", 1).set(model):
@@ -154,7 +153,7 @@ def test_a_stalled_replica_wakes_after_its_lease_has_passed_on(system, project, 
 def test_a_malformed_message_blocks_nothing_and_sigterm_drains(system, project, model):
     project.size(2, TASKS)
     system.start()
-    eventually(lambda: any(line["event"] == "connected to Kafka" for line in system.logs("solver")))
+    eventually(lambda: system.has_logged("solver", "connected to Kafka"))
     servers, prefix = system.env["PREPING_KAFKA"], system.env["PREPING_KAFKA_PREFIX"]
     bad = {b"\xff\xff\xff", v1.Key(run_id="nobody", iteration=1, task=1, stage=v1.STAGE_SOLVE).SerializeToString()}
     with KafkaProducer(bootstrap_servers=servers) as producer:
@@ -164,7 +163,7 @@ def test_a_malformed_message_blocks_nothing_and_sigterm_drains(system, project, 
 
     with Trap("solver", 0).set(model):
         system["solver"].process.terminate()
-        eventually(lambda: any(line["event"] == "draining" for line in system.logs("solver")))
+        eventually(lambda: system.has_logged("solver", "draining"))
     assert system["solver"].process.wait(60) == 0
     system["solver"].start()
 

@@ -5,7 +5,6 @@ import secrets
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
-import trustme
 
 from preping.config.process import ProcessSettings
 from preping.errors import ConfigError, UnavailableError
@@ -106,16 +105,6 @@ async def test_a_long_handler_keeps_its_place_and_an_unfinished_message_comes_ag
         assert (await take()).value == b"next"
     async with consuming(bus, "group") as take:
         assert (await take()).value == b"slow"
-
-
-@pytest.fixture
-def certificates(tmp_path):
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
-    own = authority.issue_cert("127.0.0.1")
-    own.cert_chain_pems[0].write_to_path(cert := tmp_path / "cert.pem")
-    own.private_key_pem.write_to_path(key := tmp_path / "key.pem")
-    return ca, cert, key
 
 
 async def test_redis_with_a_password_and_tls(tmp_path, certificates):

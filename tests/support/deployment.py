@@ -90,6 +90,9 @@ class Deployment(ExitStack):
     def logs(self, service):
         return [json.loads(line) for line in self[service].log.read_text().splitlines()]
 
+    def has_logged(self, service, event):
+        return any(line["event"] == event for line in self.logs(service))
+
     def _launch(self, service, port):
         own, metrics_port = self.replicas.setdefault(service, []), free_port()
         flags = ["--listen", f"127.0.0.1:{port}", "--metrics-port", metrics_port]

@@ -18,6 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Request:
     headers: dict
     body: dict
+    path: str
 
     @property
     def role(self):
@@ -148,12 +149,15 @@ class ScriptedModel(ThreadingHTTPServer):
         self.script = dict(DEFAULTS)
         self.before = lambda request: None
         self.requests = []
+        self.usage = {"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}}
+        self.closed = threading.Event()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        self.closed.set()
         self.shutdown()
         self.server_close()
 
@@ -175,15 +179,17 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = self.server.reply_to(Request({name.lower(): value for name, value in self.headers.items()}, body))
+        reply = self.server.reply_to(
+            Request({name.lower(): value for name, value in self.headers.items()}, body, self.path)
+        )
         if isinstance(reply, Http):
             self.send(reply.status, {"error": {"message": reply.message}}, reply.headers)
             return
         if not isinstance(reply, Raw):
             reply = Raw({"content": reply if isinstance(reply, str) else json.dumps(reply)})
         choice = {"index": 0, "message": {"role": "assistant", **reply.message}, "finish_reason": reply.finish_reason}
-        usage = {"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}}
-        self.send(200, {"object": "chat.completion", "choices": [choice], "usage": usage})
+        about = {"id": "reply", "object": "chat.completion", "created": 1, "model": body["model"]}
+        self.send(200, about | {"choices": [choice], "usage": {"total_tokens": 1100} | self.server.usage})
 
     def send(self, status, content, headers=None):
         payload = json.dumps(content).encode()

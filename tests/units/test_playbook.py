@@ -104,3 +104,19 @@ def test_any_operations_leave_a_well_formed_playbook_within_its_budget(seed):
         assert all(bullet.content and bullet.sources and bullet.section in HEADINGS for bullet in playbook.bullets)
         assert sum(line.startswith("- ") for line in text.splitlines()) == len(playbook.bullets)
         assert sum(line.startswith("# ") for line in text.splitlines()) == 1
+
+
+def test_three_wordings_are_one_bullet_and_their_opposite_corrects_it():
+    wordings = [
+        "`pay` takes the amount in cents.",
+        "Pass the amount to `pay` in cents, not dollars.",
+        "The amount for pay must be in cents.",
+    ]
+    playbook = changed(v1.Playbook(), *adding(*wordings))
+    (bullet,) = playbook.bullets
+
+    corrected = changed(playbook, *adding("`pay` takes the amount in dollars."))
+
+    assert [(each.id, each.content) for each in corrected.bullets] == [
+        (bullet.id, "`pay` takes the amount in dollars.")
+    ]

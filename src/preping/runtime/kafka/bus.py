@@ -23,6 +23,7 @@ log = structlog.get_logger()
 
 _CHECK_SECONDS = 2
 _PUBLISH_SECONDS = 5
+_PARTITIONS_TO_TRY = 4
 _PRODUCER = {
     # Handlers take a repeat in their stride, and a producer id would not outlive a broker's loss of data.
     "enable_idempotence": False,
@@ -45,13 +46,13 @@ class KafkaBus:
         self._turns: dict[str, count[int]] = defaultdict(lambda: count(random.randrange(1000)))
 
     async def publish(self, topic: Topic, message: Message) -> None:
-        loop, acknowledged = asyncio.get_running_loop(), Future[None]()
-        acknowledged.set_running_or_notify_cancel()
         try:
             async with asyncio.timeout(_PUBLISH_SECONDS):
                 await self._ready.wait()
-                await loop.run_in_executor(self._sender, self._send, self._name(topic), message, acknowledged)
-                await asyncio.wrap_future(acknowledged)
+                for _ in range(_PARTITIONS_TO_TRY - 1):
+                    with suppress(*FAILURES):
+                        return await self._send_to_next_partition(topic, message)
+                return await self._send_to_next_partition(topic, message)
         except FAILURES as error:
             raise UnavailableError(f"Cannot publish to Kafka at {self._settings.kafka}: {error!r}") from None
 
@@ -74,6 +75,7 @@ class KafkaBus:
                 await asyncio.get_running_loop().run_in_executor(self._keeper, self._check)
                 self._ready.set()
             except FAILURES as error:
+                self._ready.clear()  # It may come back without its topics.
                 log.warning("cannot reach Kafka", broker=self._settings.kafka, cause=repr(error))
             await asyncio.sleep(_CHECK_SECONDS)
 
@@ -90,6 +92,14 @@ class KafkaBus:
         options = self._options | {"fetch_max_wait_ms": self._settings.kafka_fetch_wait_ms}
         await Member(topic, group, options).consume(receive, deliveries, lambda: self._layout is layout)
 
+    async def _send_to_next_partition(self, topic: Topic, message: Message) -> None:
+        acknowledged = Future[None]()
+        acknowledged.set_running_or_notify_cancel()
+        await asyncio.get_running_loop().run_in_executor(
+            self._sender, self._send, self._name(topic), message, acknowledged
+        )
+        await asyncio.wrap_future(acknowledged)
+
     def _send(self, topic: str, message: Message, acknowledged: Future[None]) -> None:
         # In turn, because order does not matter and an even spread over the replicas does.
         partition = next(self._turns[topic]) % self._layout[topic][1]
@@ -97,7 +107,7 @@ class KafkaBus:
         sent.add_callback(lambda _: acknowledged.set_result(None)).add_errback(acknowledged.set_exception)
 
     def _check(self) -> None:
-        self._admin = self._admin or KafkaAdminClient(**self._options, request_timeout_ms=5000)
+        self._admin = self._admin or KafkaAdminClient(**self._options, request_timeout_ms=3000)
         layout = connection.ensure_topics(self._admin, self._settings)
         if layout != self._layout and all(partitions for _, partitions in layout.values()):
             former, self._producer = self._producer, KafkaProducer(**self._options, **_PRODUCER)

@@ -22,11 +22,14 @@ _OPTIONS = {
     # A dead member's partitions move within this time.
     "session_timeout_ms": 8000,
     "heartbeat_interval_ms": 1000,
+    # Also how long a rebalance waits for a member that has gone.
+    "max_poll_interval_ms": 10_000,
 }
 # Messages are a few bytes. Holding many lets the inbox share its turns among runs.
 _MAX_IN_PROGRESS = 20_000
 _POLL_MS = 250
 _COMMIT_SECONDS = 1
+_JOIN_SECONDS = 8
 
 
 class Member:
@@ -52,6 +55,7 @@ class Member:
                     await self._call(
                         self._commit, self._offsets.committable(await self._call(self._consumer.assignment))
                     )
+            await self._call(self._finish_joining)
         finally:
             finished = self._offsets.committable(list(self._committed)) if is_current() else {}
             await self._call(self._leave, finished)
@@ -73,6 +77,12 @@ class Member:
         else:
             self._consumer.resume(*self._consumer.paused())
         return self._consumer.poll(_POLL_MS)
+
+    def _finish_joining(self) -> None:
+        """A member that leaves halfway through joining holds up its group, on some brokers for good."""
+        give_up_at = time.monotonic() + _JOIN_SECONDS
+        while not self._consumer.assignment() and time.monotonic() < give_up_at:
+            self._consumer.poll(_POLL_MS)
 
     def _commit(self, offsets: dict[Hashable, int]) -> None:
         # A commit that a rebalance refuses only means that some messages come again.

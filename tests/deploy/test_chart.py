@@ -1,0 +1,107 @@
+"""What the chart renders. tests/cluster installs it."""
+
+import json
+import subprocess
+
+import pytest
+from ruamel.yaml import YAML
+
+from preping.config.catalog import Catalog
+from tests.support.programs import program
+from tests.support.project import ROOT
+
+RULES = {"rules": [{"names": ["a/*"], "urls": ["https://a.test/"]}], "daily": {"max_tokens": 20_000_000}}
+
+
+def render(**values):
+    command = [program("helm"), "template", "preping", ROOT / "deploy/helm/preping", "-f", "-"]
+    done = subprocess.run(command, input=json.dumps({"model": {"name": "m"}} | values), capture_output=True, text=True)
+    if done.returncode:
+        raise ValueError(done.stderr)
+    found = filter(None, YAML(typ="safe").load_all(done.stdout))
+    return {(each["kind"], each["metadata"]["name"].removeprefix("preping-")): each for each in found}
+
+
+def holders(objects, text):
+    return {name for (kind, name), each in objects.items() if kind == "Deployment" and text in json.dumps(each)}
+
+
+def test_each_secret_reaches_only_the_pods_that_need_it():
+    objects = render(model={"name": "m", "api_key": "a-key"}, toolSecret="tool-secret")
+
+    assert holders(objects, "tool-secret") == {"solver"}
+    assert holders(objects, '"preping-model"') == {"proposer", "solver", "validator", "curator"}
+    assert holders(objects, "PREPING_REDIS") == {"memory-store"}
+    assert "a-key" not in json.dumps(list(objects.values()))
+
+
+def test_the_rendered_configuration_loads_and_a_change_rolls_the_pods(tmp_path):
+    own = {"environment": {"mcp": {"url": "http://a.test"}}, "model": {"context": 1_000_000}}
+    objects = render(
+        environments={"preping": own}, demo={"enabled": True}, triggers=RULES | {"webhook": {"enabled": True}}
+    )
+    for name, text in objects["ConfigMap", "config"]["data"].items():
+        (tmp_path / name).write_text(text)
+
+    catalog = Catalog.read([tmp_path])
+
+    assert [(each.name, each.model.name, each.model.context) for each in catalog] == [
+        ("preping", "m", 10**6),
+        ("shop", "m", 128_000),
+    ]
+    assert catalog.rules.triggers.daily.max_tokens == 20_000_000
+    before, after = (each["Deployment", "curator"]["spec"]["template"]["metadata"] for each in (render(), objects))
+    assert before != after
+
+
+def test_external_servers_tls_and_monitoring():
+    objects = render(
+        kafka={
+            "enabled": False,
+            "external": {"servers": "k:9093", "caSecret": "kafka-ca", "credentialsSecret": "sasl"},
+        },
+        redis={"enabled": False, "external": {"url": "rediss://r", "caSecret": "redis-ca"}},
+        tokens={"existingSecret": "mine"},
+        tls={"existingSecret": "certificate"},
+        monitoring={
+            "serviceMonitor": True,
+            "prometheusRule": True,
+            "dashboard": True,
+            "labels": {"a": "b"},
+            "dollarsPerHour": 7,
+        },
+    )
+
+    assert not {"StatefulSet", "Secret"} & {kind for kind, _ in objects}
+    assert (len(holders(objects, "kafka-ca")), len(holders(objects, "certificate")), holders(objects, "redis-ca")) == (
+        5,
+        5,
+        {"memory-store"},
+    )
+    assert objects["PrometheusRule", "alerts"]["spec"]["groups"][0]["rules"][-1]["expr"].endswith("> 7")
+    assert objects["ServiceMonitor", "metrics"]["metadata"]["labels"]["a"] == "b"
+    assert (
+        json.loads(objects["ConfigMap", "dashboard"]["data"]["preping.json"])["panels"][0]["title"] == "Cost per task"
+    )
+
+
+def test_no_peers_means_no_one_and_not_everyone():
+    policy = render(networkPolicy={"scrapers": []})["NetworkPolicy", "solver"]
+
+    assert [rule["ports"] for rule in policy["spec"]["ingress"]] == [[{"port": 7072}]]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({"model": {}}, "Name a model"),
+        ({"modle": {}}, "modle"),
+        ({"kafka": {"external": {"servers": "k:9092"}}}, "kafka.enabled"),
+        ({"redis": {"enabled": False}}, "redis.external.url"),
+        ({"triggers": {"rules": RULES["rules"]}}, "cap on spending"),
+        ({"model": {"name": "m", "roles": {"solver": {"api_key": "plain"}}}}, "readable in a ConfigMap"),
+    ],
+)
+def test_wrong_values_fail_at_render(values, expected):
+    with pytest.raises(ValueError, match=expected):
+        render(**values)

@@ -1,0 +1,82 @@
+"""Backups, retention, and the store of an earlier release."""
+
+import gzip
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from preping.config.process import ProcessSettings
+from preping_memory_store import retention
+from preping_memory_store.opening import open_storage
+from preping_memory_store.transaction import Database
+from tests.support import daemons
+from tests.support.project import ROOT
+
+FIXTURES = ROOT / "tests/fixtures/format-1"
+
+
+def cells(home):
+    with closing(sqlite3.connect(home / "store.sqlite")) as database:
+        return set(database.execute("SELECT * FROM cells"))
+
+
+async def test_everything_moves_to_redis_and_back(project, tmp_path):
+    await project.build()
+    project.cli("backup", "first.gz")
+    with daemons.redis(tmp_path) as redis:
+        env = os.environ | {"PREPING_REDIS": redis.address}
+        project.cli("restore", "first.gz", env=env)
+        assert "not empty" in project.error("restore", "first.gz", env=env)
+        project.cli("backup", "second.gz", env=env)
+    project.cli("restore", "second.gz", env=os.environ | {"PREPING_HOME": str(tmp_path / "other")})
+
+    assert cells(tmp_path / "other") == cells(project.home)
+
+
+@pytest.mark.parametrize(
+    ("damage", "expected"),
+    [
+        (lambda data: data[:-40], "not a whole backup"),
+        (lambda data: gzip.compress(b"\n".join(gzip.decompress(data).splitlines()[:-2])), "not a whole backup"),
+        (lambda _: gzip.compress(b'{"preping_backup": 2}'), "Upgrade Preping"),
+    ],
+)
+def test_a_damaged_or_newer_backup_restores_nothing(project, damage, expected):
+    (project.folder / "bad.gz").write_bytes(damage((FIXTURES / "backup.gz").read_bytes()))
+
+    assert expected in project.error("restore", "bad.gz")
+    assert {bucket for bucket, _, _ in cells(project.home)} == {"meta"}
+
+
+async def test_old_trajectories_expire_except_those_that_a_bullet_cites(project):
+    built = await project.size(1, 4).build()
+
+    async def trajectories_after(days):
+        async with open_storage(ProcessSettings()) as storage:
+            await retention.expire(Database(storage), days)
+        return sorted(
+            key for bucket, key, _ in cells(project.home) if bucket.startswith("records") and key.endswith("solve")
+        )
+
+    assert len(await trajectories_after(1)) == 4
+    assert await trajectories_after(0) == ["1/1/solve", "1/2/solve", "1/3/solve"]
+    assert project.json("explain", "toy", built.bullets[0].id)["tasks"][0]["steps"]
+    project.cli("report", "toy")
+
+
+@pytest.mark.parametrize("kind", ["store", "backup"])
+def test_format_1_opens_whole_and_its_unfinished_run_resumes(project, deployment, kind):
+    project.home.mkdir()
+    if kind == "store":
+        shutil.copy(FIXTURES / "store.sqlite", project.home)
+    else:
+        project.cli("restore", FIXTURES / "backup.gz")
+
+    playbook = deployment.start("all").call("Playbook", "GetPlaybook", name="toy")
+    assert playbook.text == (FIXTURES / "playbook.md").read_text()
+    assert project.json("explain", "toy", playbook.playbook.bullets[0].id)["tasks"][0]["verdict"]["feasibility"] == 5
+    deployment.call("Run", "ResumeRun", run="toy")
+    assert deployment.finish().run.version == 3

@@ -1,0 +1,50 @@
+import random
+
+import pytest
+
+from preping import v1
+from preping.playbook.render import bullet_tokens, render
+from preping.playbook.selection import Selector
+from preping.text import count_tokens
+
+WORDS = ["refund", "order", "café", "分页", "token", "page", "cents", "x" * 40]
+
+
+def bullet(content, *tools, **fields):
+    return v1.Bullet(id=content, content=content, tools=tools, **{"section": v1.SECTION_PITFALLS} | fields)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_budget_wins_general_rules_take_half_at_most_and_the_order_is_stable(seed):
+    chance = random.Random(seed)
+    bullets = [
+        bullet(
+            f"{number} {' '.join(chance.choices(WORDS, k=chance.randrange(1, 9)))}",
+            *chance.sample("abc", chance.randrange(3)),
+            section=chance.randrange(1, 5),
+            pinned=chance.random() < 0.1,
+        )
+        for number in range(80)
+    ]
+    budget = chance.randrange(40, 600)
+
+    chosen = Selector(v1.Playbook(name="any", bullets=bullets)).select(
+        " ".join(chance.sample(WORDS, 2)), max_tokens=budget
+    )
+
+    assert chosen.bullets
+    assert count_tokens(render(chosen)) <= budget
+    assert sum(bullet_tokens(each) for each in chosen.bullets if not each.tools) <= budget / 2
+    assert list(chosen.bullets) == [each for each in bullets if each in chosen.bullets]
+
+
+def test_a_rule_is_found_through_its_tool_and_only_for_tools_at_hand():
+    rules = [
+        bullet("Open the register first.", "refund_order"),
+        bullet("Dates are UTC.", "list_events"),
+        bullet("Read errors."),
+    ]
+    selector = Selector(v1.Playbook(bullets=rules))
+
+    assert list(selector.select("Please get my money refunded").bullets) == [rules[0], rules[2]]
+    assert list(selector.select(tools=["list_events"]).bullets) == rules[1:]
