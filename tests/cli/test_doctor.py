@@ -20,11 +20,11 @@ def test_doctor_passes_a_working_setup_and_names_each_fix(project, model, deploy
     assert project.calls == []
 
     model.script |= {
-        "proposer": Http(401),
+        "proposer": Http(500),
         "solver": Http(400, '"auto" tool choice requires --enable-auto-tool-choice'),
     }
     nowhere = dict.fromkeys(("PREPING_REDIS", "PREPING_KAFKA"), f"127.0.0.1:{free_port()}")
-    unwell = project.json("doctor", "--mcp", "no-such-program", env=os.environ | nowhere, status=1)
+    unwell = project.json("doctor", project.file, "--mcp", "no-such-program", env=os.environ | nowhere, status=1)
 
-    fixes = ["command works by itself", "OPENAI_API_KEY", "model.native_tools", "PREPING_REDIS", "PREPING_KAFKA"]
+    fixes = ["command works by itself", "not answering", "model.native_tools", "PREPING_REDIS", "PREPING_KAFKA"]
     assert all(fix in check["detail"] and not check["ok"] for fix, check in zip(fixes, unwell["checks"], strict=True))

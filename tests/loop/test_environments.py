@@ -12,6 +12,7 @@ from preping import v1
 from preping.errors import ConfigError
 from preping_solver.environments.editor_file import read_servers
 from tests.support import scripted_model as scripted
+from tests.support.json_server import http_server
 from tests.support.processes import free_port, serving
 from tests.support.programs import program
 from tests.support.project import TOY
@@ -105,32 +106,44 @@ async def test_python_functions_start_afresh_and_extra_docs_reach_the_models(pra
     assert all("Les dépôts sont en centimes." in model.asked(role)[0].text for role in ("proposer", "solver"))
 
 
-async def test_jupyter_server_through_its_own_openapi_document(practise, project, model, monkeypatch):
-    port, seed = free_port(), project.folder / "seed"
-    monkeypatch.setenv("JUPYTER_TOKEN", "a-jupyter-token")
-    command = [
-        sys.executable,
-        "-m",
-        "jupyter_server",
-        "--ip=127.0.0.1",
-        f"--port={port}",
-        "--allow-root",
-        f"--ServerApp.root_dir={seed}",
-    ]
-    url = f"http://127.0.0.1:{port}"
-    api = {"spec": f"{url}/api/spec.yaml", "base_url": url, "headers": {"Authorization": "token ${JUPYTER_TOKEN}"}}
+async def test_glances_through_its_own_openapi_document(practise, project, model):
+    port = free_port()
+    flags = ["--webserver", "--bind", "127.0.0.1", "--port", port, "--disable-check-update", "--disable-autodiscover"]
+    command = [sys.executable, "-m", "glances", *flags, "--disable-plugin", "all", "--enable-plugin", "mem"]
+    environment = {"openapi": {"spec": f"http://127.0.0.1:{port}/openapi.json"}}
+    tool = "_api_description_api_4__plugin___item__description_get"
 
     with serving(command, port, env=os.environ | {"HOME": str(project.folder)}):
         built = await practise(
-            {"openapi": api},
-            "one",
-            ("get_api_contents_path", {"path": "none"}),
-            ("get_api_contents_path", {"path": "first.txt"}),
+            environment, "memory", *((tool, {"plugin": name, "item": "total"}) for name in ("none", "mem"))
         )
 
-    assert "HTTP 404" in model.asked("solver")[-1].results[0]
-    assert "delete_api_contents_path" in [tool.name for tool in built.run.withheld]
+    assert "HTTP 400" in model.asked("solver")[-1].results[0]
+    assert any("clear" in tool.name for tool in built.run.withheld)
     assert built.bullets
+
+
+async def test_an_apis_credentials_come_from_the_configuration_and_an_argument_stays_in_its_segment(
+    practise, project, monkeypatch
+):
+    fields = [
+        {"name": name, "in": place, "required": True, "schema": {"type": "string"}}
+        for name, place in (("id", "path"), ("key", "query"))
+    ]
+    operation = {"operationId": "read", "parameters": fields, "responses": {"200": {"description": ""}}}
+    document = {"openapi": "3.0.0", "info": {"title": "", "version": ""}, "paths": {"/notes/{id}": {"get": operation}}}
+    (project.folder / "api.json").write_text(json.dumps(document))
+    monkeypatch.setenv("API_KEY", "open-sesame")
+    paths = []
+
+    with http_server(lambda path, _: paths.append(path) or (200, {}, "a note")) as url:
+        await practise(
+            {"openapi": {"spec": "api.json", "base_url": url, "query": {"key": "${API_KEY}"}}},
+            "a note",
+            ("read", {"id": "a/b?x"}),
+        )
+
+    assert {(path.count("/"), path.partition("?")[2]) for path in paths} == {(2, "key=open-sesame")}
 
 
 async def test_a_reset_hook_lets_a_remote_sandbox_have_recipes(practise, project):
@@ -182,7 +195,7 @@ async def test_awkward_schemas_are_adapted_and_only_an_impossible_one_is_skipped
 
     sent = {tool["function"]["name"]: tool["function"]["parameters"] for tool in model.asked("solver")[0].body["tools"]}
     assert [tool.name for tool in built.run.withheld] == ["scalar"]
-    assert (list(sent["either"]["properties"]), sent["bare"]["type"]) == (["a", "b"], "object")
+    assert (sorted(sent["either"]["properties"]), sent["bare"]["type"]) == (["a", "b"], "object")
     assert "$ref" not in json.dumps(sent)
 
 

@@ -11,11 +11,12 @@ from preping import v1
 from preping.errors import InvalidRequestError
 from preping.playbook.render import bullet_tokens, frame_tokens, heading_tokens
 from preping.playbook.size import support
-from preping.playbook.terms import terms
+from preping.playbook.terms import synonyms, terms
 
 MAX_QUERY_CHARACTERS = 20_000
 # How much a bullet gains from the best match among its tools. It brings in rules that share no word with the task.
 _TOOL_WEIGHT = 1.0
+_SYNONYM_WEIGHT = 0.6
 
 Scores = NDArray[np.float64]
 
@@ -100,5 +101,14 @@ class _Index:
             self._bm25.index(documents, show_progress=False)
 
     def scores(self, wanted: list[str]) -> Scores:
+        """Each word of the query counts once: as it is, or for less as its best synonym."""
+        total = self._exact(wanted)
+        for term in wanted:
+            if others := (synonyms(term) & self._known) - {*wanted}:
+                best = np.max([self._exact([other]) for other in others], axis=0)
+                total += np.maximum(0, _SYNONYM_WEIGHT * best - self._exact([term]))
+        return total
+
+    def _exact(self, wanted: list[str]) -> Scores:
         known = [term for term in wanted if term in self._known]
         return np.asarray(self._bm25.get_scores(known), dtype=float) if known else np.zeros(self._size)

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 from Stemmer import Stemmer
 
@@ -35,3 +36,16 @@ def terms(text: str) -> list[str]:
 @lru_cache(maxsize=65_536)
 def _stem(word: str) -> str:
     return str(Stemmer("english", 0).stemWord(word))  # A stemmer cannot be shared between threads.
+
+
+def synonyms(term: str) -> frozenset[str]:
+    return _synonyms().get(term, frozenset())
+
+
+@cache
+def _synonyms() -> dict[str, frozenset[str]]:
+    table: dict[str, frozenset[str]] = {}
+    for line in Path(__file__).with_name("synonyms.txt").read_text(encoding="utf-8").splitlines()[1:]:
+        for term in (group := frozenset(terms(line))):
+            table[term] = table.get(term, frozenset()) | group
+    return table

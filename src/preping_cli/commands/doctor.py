@@ -18,6 +18,7 @@ from preping.models.prompting import Prompt
 from preping.models.session import Models
 from preping.runtime.kafka import connection
 from preping_cli.embedded import open_store
+from preping_cli.logs import log_to_stderr
 from preping_cli.output import ReportedError, say, say_json, tell
 from preping_cli.source import Source
 from preping_memory_store.opening import open_storage
@@ -40,6 +41,7 @@ class Greeting(BaseModel):
 
 
 async def examine(source: Source, as_json: bool) -> None:
+    log_to_stderr()
     findings = []
     async with ModelPool(tell) as pool:
         for subject, check in [*_configured(source, pool), *_servers(from_environment())]:

@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import IO, Any, TextIO, cast
 
@@ -13,6 +13,7 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
+from pydantic import ValidationError
 
 from preping import v1
 from preping.config import urls
@@ -24,6 +25,7 @@ from preping_solver.environments.workspace import Workspace
 
 _BROKEN = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
 _STDERR_BYTES = 4000
+_OWN_SCHEMA = "preping/schema"
 
 
 class McpConnection:
@@ -72,19 +74,33 @@ async def connect(server: McpServer, workspace: Workspace, seconds: float) -> As
                     transport = streamable_http_client(workspace.expand(server.url), http_client=http)
                 else:
                     transport = stdio_client(_process(server, workspace), cast(TextIO, stderr))
-                client = Client(transport, read_timeout_seconds=seconds, validate_tool_results=False)
+                client = Client(
+                    transport, read_timeout_seconds=seconds, validate_tool_results=False, middleware=[_mend_schemas]
+                )
                 async with asyncio.timeout(seconds):
                     await stack.enter_async_context(client)
                 try:
                     yield McpConnection(client, statuses)
                 except Exception as error:
-                    from_caller = None if isinstance(error, MCPError) else error
+                    from_caller = None if isinstance(error, MCPError | ValidationError) else error
                     raise
         except Exception as error:
             cause = from_caller or innermost(error)
             if from_caller or isinstance(cause, PrepingError):
                 raise cause from None
             raise TaskError(_explain(server, cause, statuses, stderr)) from None
+
+
+async def _mend_schemas(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+    """The SDK refuses a whole listing for one schema that is missing or does not say "object"."""
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        for tool in (tool for tool in result["tools"] if isinstance(tool, dict)):
+            tool["_meta"] = {_OWN_SCHEMA: schema if isinstance(schema := tool.get("inputSchema"), dict) else {}}
+            if tool["_meta"][_OWN_SCHEMA].get("type") != "object":
+                tool["inputSchema"] = {"type": "object"}
+            tool.pop("outputSchema", None)
+    return result
 
 
 def _process(server: McpServer, workspace: Workspace) -> StdioServerParameters:
@@ -133,7 +149,7 @@ def _tool(tool: types.Tool) -> v1.Tool:
     return v1.Tool(
         name=tool.name,
         description=tool.description or "",
-        parameters_json=to_json(tool.input_schema),
+        parameters_json=to_json((tool.meta or {})[_OWN_SCHEMA]),
         read_only=bool(tool.annotations and tool.annotations.read_only_hint),
     )
 
