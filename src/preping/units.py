@@ -7,8 +7,8 @@ from preping import v1
 from preping.text import numbers
 from preping.tools import arguments_of
 
-# Percent and cents, metric prefixes, clock units, and binary prefixes.
-_FACTORS = (100, 1000, 60, 3600, 1024)
+# Percent and cents, clock units, and metric and binary prefixes.
+FACTORS = (100, 60, 1000, 10, 3600, 1024)
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,24 @@ class Rescaling:
         return float(f"{self.passed / self.reported:.6g}")
 
 
-def rescalings(step: v1.Step) -> list[Rescaling]:
-    """Numeric arguments that the result does not echo, though it shows them times a unit's factor."""
-    if step.failed:
-        return []
-    passed = {name: value for name, value in arguments_of(step).items() if type(value) in (int, float) and value > 0}
+def unreported(step: v1.Step) -> dict[str, float]:
+    """Numeric arguments, other than ids, that a successful call's result does not echo."""
     shown = numbers(step.result)
-    unexplained = [number for number in shown if number not in passed.values()]
+    return {
+        name: value
+        for name, value in ({} if step.failed else arguments_of(step)).items()
+        if type(value) in (int, float) and value > 0 and value not in shown and not name.lower().endswith("id")
+    }
+
+
+def rescalings(step: v1.Step) -> list[Rescaling]:
+    """Those that it shows times a unit's factor."""
+    unexplained = [number for number in numbers(step.result) if number not in arguments_of(step).values()]
     found = []
-    for name, value in passed.items():
-        scaled = [result for factor in _FACTORS for result in (value / factor, value * factor)]
-        reported = next((number for number in unexplained if any(math.isclose(number, each) for each in scaled)), None)
-        if reported is not None and value not in shown and not name.lower().endswith("id"):
+    for name, value in unreported(step).items():
+        scaled = [result for factor in FACTORS for result in (value / factor, value * factor)]
+        matches = (number for number in unexplained if any(math.isclose(number, each) for each in scaled))
+        if (reported := next(matches, None)) is not None:
             found.append(Rescaling(name, value, reported))
     return found
 

@@ -111,7 +111,7 @@ async def test_glances_through_its_own_openapi_document(practise, project, model
     flags = ["--webserver", "--bind", "127.0.0.1", "--port", port, "--disable-check-update", "--disable-autodiscover"]
     command = [sys.executable, "-m", "glances", *flags, "--disable-plugin", "all", "--enable-plugin", "mem"]
     environment = {"openapi": {"spec": f"http://127.0.0.1:{port}/openapi.json"}}
-    tool = "_api_description_api_4__plugin___item__description_get"
+    tool = "_api_item_description_api_4__plugin___item__description_get"
 
     with serving(command, port, env=os.environ | {"HOME": str(project.folder)}):
         built = await practise(

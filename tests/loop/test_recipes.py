@@ -94,3 +94,48 @@ async def test_the_public_git_server(practise):
 
     assert [step.tool for step in recipe_of(built).steps] == ["git_add", "git_diff_staged"]
     assert "preping-" not in str(built.bullets)
+
+
+STUDIO = """
+def set_length(seconds: int) -> str:
+    return f"It lasts {seconds // 60} minutes."
+
+def set_mode(mode: str, note: str = "") -> str:
+    if mode != "DIM":
+        raise ValueError("bad mode")
+    return "Dimmed."
+
+def count_to(limit: int) -> str:
+    return " ".join(map(str, range(1, min(limit, 70))))
+"""
+
+
+@pytest.mark.parametrize(
+    ("steps", "finding"),
+    [
+        ([("set_length", {"seconds": 45})], 'multiply by 60 first: seconds=2700 gave "It lasts 45 minutes".'),
+        ([("count_to", {"limit": 45})], None),
+        (
+            [("set_mode", {"mode": "dim", "note": "a"}), ("set_mode", {"mode": "DIM"})],
+            'works with mode="DIM", but with mode="dim" it fails with "ValueError: bad mode".',
+        ),
+    ],
+)
+async def test_replay_finds_a_unit_that_rounding_hides_and_the_one_argument_at_fault(project, model, steps, finding):
+    (project.folder / "studio.py").write_text(STUDIO)
+    model.script |= {
+        "proposer": {"tasks": [{"instruction": "Make it 45.", "tools": [steps[-1][0]]}]},
+        "solver": lambda request: "Done." if request.results else calls(*steps),
+        "validator": verdict("anything"),
+        "curator": {"operations": []},
+    }
+    environment = {"mcp": None, "python": {"module": "studio.py"}}
+
+    built = (
+        await project.set(environment=environment, playbook={"recipes": True}, gate={"check_quotes": False})
+        .size(1, 1)
+        .build()
+    )
+
+    rules = [bullet.content for bullet in built.bullets if not bullet.recipe.steps]
+    assert [rule[-len(finding or "") :] for rule in rules] == [finding] * bool(finding)

@@ -1,7 +1,10 @@
 import json
 
+import pytest
+
 from preping import v1
 from preping_solver.coach import Coach
+from preping_solver.hints import constraints
 
 
 def tool(name, read_only, *required):
@@ -54,4 +57,29 @@ def test_it_pins_what_every_tool_needs_and_drops_optional_arguments_after_an_err
     )
 
     assert coach.narrow("lend", schema, [])["properties"] == {"library": {"const": "east"}, "note": {}}
-    assert list(coach.narrow("lend", schema, [lend("Bad note.")])["properties"]) == ["library"]
+    assert list(coach.narrow("lend", schema, [lend("That will not do.")])["properties"]) == ["library"]
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        ("invalid state, expected one of OPEN, LENT or LOST", {"state": {"type": "string", "enum": ["LENT"]}}),
+        (
+            "due must be YYYY-MM-DD",
+            {"due": {"type": "string", "pattern": "^[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]$"}},
+        ),
+        ("Pass confirm=true to go ahead.", {"confirm": {"type": "boolean"}}),
+        ("Sign in first, then try again.", {}),
+    ],
+)
+def test_an_error_that_says_how_to_write_the_call_constrains_the_next(error, expected):
+    fields = {"state": {"type": "string"}, "due": {"type": "string"}, "confirm": {"type": "boolean"}}
+    failure = v1.Step(tool="mark", arguments_json='{"state": "lent", "due": "3 May"}', result=error, failed=True)
+
+    assert constraints(failure, fields) == expected
+
+
+def test_an_error_about_a_thing_that_exists_leads_to_a_change_of_its_state():
+    assert COACH.choices(
+        [v1.Step(tool="lend", arguments_json='{"barcode": "B9"}', result="B9 is on hold.", failed=True)]
+    ) == ["sign_in", "lend"]

@@ -8,7 +8,8 @@ from typing import Any
 from preping import v1
 from preping.text import shorten, to_json
 from preping.tools import arguments_of, schema_of
-from preping_curator.recipes import MAX_TITLE, Reduction, Replay, supplied
+from preping_curator.measuring import Replay
+from preping_curator.recipes import MAX_TITLE, Reduction, supplied
 
 _NEXT_PAGE = re.compile(r"next|cursor|continuation", re.IGNORECASE)
 _PAGE_PARAMETER = re.compile(r"page(?!_?size)|cursor|offset|after|token", re.IGNORECASE)
@@ -16,7 +17,8 @@ _ERROR_PREAMBLE = re.compile(r"^Error executing tool \S+: ")
 
 
 async def findings(replay: Replay, reduction: Reduction, task: v1.Task, tools: Sequence[v1.Tool]) -> list[v1.Bullet]:
-    found = [*_preconditions(reduction), *_units(reduction), *_lookups(reduction, task), *_shapes(reduction)]
+    found = [*_preconditions(reduction), *_units(reduction), *_rejections(reduction), *_lookups(reduction, task)]
+    found += _shapes(reduction)
     for length in range(1, len(reduction.steps) + 1):
         found += await _paging(replay, reduction.steps[:length], tools)
     return found
@@ -25,7 +27,7 @@ async def findings(replay: Replay, reduction: Reduction, task: v1.Task, tools: S
 def _preconditions(reduction: Reduction) -> Iterator[v1.Bullet]:
     for first, failed in reduction.preconditions:
         if first.tool != failed.tool:
-            error = _quote(_ERROR_PREAMBLE.sub("", failed.result))
+            error = _quote(failed.result)
             content = f"If `{failed.tool}` fails with {error}, `{first.tool}` has to be called before it."
             if not arguments_of(first):
                 content = f"Call `{first.tool}` before `{failed.tool}`, or it fails with {error}."
@@ -33,14 +35,25 @@ def _preconditions(reduction: Reduction) -> Iterator[v1.Bullet]:
 
 
 def _units(reduction: Reduction) -> Iterator[v1.Bullet]:
-    for step, rescaling, _ in reduction.rescaled:
-        name, factor = rescaling.parameter, rescaling.factor
+    goal = reduction.steps[-1]
+    for name, factor in reduction.rescaled.items():
         rule = f"multiply by {factor:g}" if factor > 1 else f"divide by {1 / factor:.4g}"
         content = (
-            f"`{step.tool}` takes `{name}` in another unit than it reports, so {rule} first: "
-            f"{name}={rescaling.passed:g} gave {_quote(step.result)}."
+            f"`{goal.tool}` takes `{name}` in another unit than it reports, so {rule} first: "
+            f"{name}={arguments_of(goal)[name]} gave {_quote(goal.result)}."
         )
-        yield _bullet(v1.SECTION_PITFALLS, content, f"unit {name}", step.tool)
+        yield _bullet(v1.SECTION_PITFALLS, content, f"unit {name}", goal.tool)
+
+
+def _rejections(reduction: Reduction) -> Iterator[v1.Bullet]:
+    goal = reduction.steps[-1]
+    for name, failure in reduction.rejected.items():
+        right, wrong = (
+            f"with {name}={shorten(to_json(arguments[name]), 60)}" if name in arguments else f"without `{name}`"
+            for arguments in map(arguments_of, (goal, failure))
+        )
+        content = f"`{goal.tool}` works {right}, but {wrong} it fails with {_quote(failure.result)}."
+        yield _bullet(v1.SECTION_PITFALLS, content, f"rejection {name}", goal.tool)
 
 
 def _lookups(reduction: Reduction, task: v1.Task) -> Iterator[v1.Bullet]:
@@ -94,7 +107,7 @@ def _shape(value: Any) -> str:
 
 
 def _quote(result: str) -> str:
-    return to_json(shorten(result, 100).rstrip("."))
+    return to_json(shorten(_ERROR_PREAMBLE.sub("", result), 100).rstrip("."))
 
 
 def _bullet(section: v1.Section.ValueType, content: str, kind: str, *tools: str) -> v1.Bullet:

@@ -9,7 +9,7 @@ from preping.models.session import Models
 from preping.playbook.operations import MAX_BULLET_CHARACTERS
 from preping_curator import recipes
 from preping_curator.findings import findings
-from preping_curator.recipes import Replay
+from preping_curator.measuring import Replay
 from preping_curator.reflect import reflect
 
 log = structlog.get_logger()

@@ -1,14 +1,13 @@
 """Draws a recipe from an admitted trajectory: replayed, cut to the calls that matter, and titled by its result."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from preping import units, v1
 from preping.playbook.verification import MAX_RESULT, steady
 from preping.text import leaves, numbers, particulars, shorten, to_json, vocabulary
 from preping.tools import arguments_of, render_call
-
-Replay = Callable[[Sequence[v1.Step]], Awaitable[list[v1.Step]]]
+from preping_curator.measuring import Replay, find_unit
 
 MAX_TITLE = 90
 
@@ -22,8 +21,10 @@ class Reduction:
     steps: list[v1.Step]
     # A call that was left out, and the later one that then failed.
     preconditions: list[tuple[v1.Step, v1.Step]] = field(default_factory=list)
-    # A call as it was first made, in which unit, and the same call once corrected.
-    rescaled: list[tuple[v1.Step, units.Rescaling, v1.Step]] = field(default_factory=list)
+    # The goal's parameters that are in another unit than it reports, and what to multiply each by.
+    rescaled: dict[str, float] = field(default_factory=dict)
+    # The goal's parameters that it was first refused for, and the call with only that one wrong.
+    rejected: dict[str, v1.Step] = field(default_factory=dict)
 
 
 async def reduce(replay: Replay, episode: v1.Episode, writers: Collection[str]) -> Reduction | None:
@@ -33,8 +34,8 @@ async def reduce(replay: Replay, episode: v1.Episode, writers: Collection[str]) 
     reduction = Reduction(steps)
     for place in reversed(range(len(steps) - 1)):
         await _try_without(replay, reduction, place, episode.task)
-    for rescaling in units.rescalings(reduction.steps[-1]):
-        await _confirm_unit(replay, reduction, rescaling, episode.task)
+    await _settle_units(replay, reduction, episode.task)
+    await _confirm_rejections(replay, reduction, episode)
     return reduction
 
 
@@ -67,9 +68,8 @@ def supplied(supplier: v1.Step, later: v1.Step, task: v1.Task) -> list[str]:
 def _invents_a_number(reduction: Reduction, task: v1.Task) -> bool:
     *earlier, goal = reduction.steps
     given = numbers(" ".join([task.instruction, *(step.result for step in earlier)]))
-    rescaled = {rescaling.parameter for _, rescaling, _ in reduction.rescaled}
     return any(
-        type(value) in (int, float) and value not in given and name not in rescaled
+        type(value) in (int, float) and value not in given and name not in reduction.rescaled
         for name, value in leaves(arguments_of(goal))
     )
 
@@ -95,16 +95,27 @@ async def _try_without(replay: Replay, reduction: Reduction, place: int, task: v
         reduction.steps = shorter
 
 
-async def _confirm_unit(replay: Replay, reduction: Reduction, rescaling: units.Rescaling, task: v1.Task) -> None:
-    """One pair of numbers may be a coincidence. A second value that scales the same way is not."""
+async def _settle_units(replay: Replay, reduction: Reduction, task: v1.Task) -> None:
+    """Where the goal passed a number as the task gave it, the recipe gets the number that the tool needs."""
     *before, goal = reduction.steps
-    misread = rescaling.passed in numbers(task.instruction)
-    value = round(rescaling.passed * rescaling.factor if misread else rescaling.passed * 2, 6)
-    arguments = arguments_of(goal) | {rescaling.parameter: int(value) if value == int(value) else value}
-    again = await replay([*before, v1.Step(tool=goal.tool, arguments_json=to_json(arguments))])
-    if any(
-        (each.parameter, each.factor) == (rescaling.parameter, rescaling.factor) for each in units.rescalings(again[-1])
-    ):
-        reduction.rescaled.append((goal, rescaling, again[-1]))
-        if misread:
-            reduction.steps = again
+    for name, value in units.unreported(goal).items():
+        if found := await find_unit(replay, [*before, reduction.steps[-1]], name, value in numbers(task.instruction)):
+            factor, reduction.steps = found
+            reduction.rescaled[name] = factor
+
+
+async def _confirm_rejections(replay: Replay, reduction: Reduction, episode: v1.Episode) -> None:
+    """For each argument that changed after an error: does the old one alone bring the error back?"""
+    *before, goal = reduction.steps
+    failures = [
+        step for step in episode.trajectory.steps if step.tool == goal.tool and step.failed and not step.refused
+    ]
+    right, wrong = arguments_of(goal), arguments_of(failures[0] if failures else goal)
+    explained = {*reduction.rescaled, *(name for step in before for name in supplied(step, goal, episode.task))}
+    for name in sorted(name for name in {*right, *wrong} - explained if right.get(name) != wrong.get(name)):
+        arguments = {key: value for key, value in right.items() if key != name} | (
+            {name: wrong[name]} if name in wrong else {}
+        )
+        attempt = (await replay([*before, v1.Step(tool=goal.tool, arguments_json=to_json(arguments))]))[-1]
+        if attempt.failed and attempt.tool == goal.tool:
+            reduction.rejected[name] = attempt

@@ -64,7 +64,9 @@ async def reflect(
 
 
 def _has_unexplained_recovery(steps: Sequence[v1.Step], findings: Sequence[v1.Bullet]) -> bool:
-    explained = {bullet.tools[-1] for bullet in findings if len(bullet.tools) > 1}
+    explained = {
+        bullet.tools[-1] for bullet in findings if len(bullet.tools) > 1 or bullet.subject.startswith("rejection")
+    }
     return bool(
         {step.tool for step in steps if step.failed} & {step.tool for step in steps if not step.failed} - explained
     )

@@ -17,7 +17,7 @@ from preping.runtime.worker import Worker
 from preping.tools import check_steps
 from preping_curator.curate import batch_size, curate
 from preping_curator.learn import learn
-from preping_curator.recipes import Replay
+from preping_curator.measuring import Replay
 from preping_curator.reflect import read_docs
 
 

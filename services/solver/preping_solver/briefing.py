@@ -12,7 +12,7 @@ from preping.playbook.selection import MAX_QUERY_CHARACTERS, Selector
 from preping.playbook.size import with_bullets
 from preping.text import count_tokens
 
-_EXAMPLES = 1
+_EXAMPLES = 2
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,11 @@ def brief(playbook: v1.Playbook, task: v1.Task, model: ModelSettings) -> Briefin
     examples: list[v1.Recipe] = []
     if model.small and not model.native_tools:
         recipes = [bullet.recipe for bullet in _selector(playbook).ranked(query) if bullet.recipe.steps]
-        examples = recipes[:_EXAMPLES][::-1]
+        # One for each tool, the fullest, and the best match nearest the task.
+        goals = list(dict.fromkeys(recipe.steps[-1].tool for recipe in recipes))[:_EXAMPLES]
+        for goal in reversed(goals):
+            own = (recipe for recipe in recipes if recipe.steps[-1].tool == goal)
+            examples.append(max(own, key=lambda recipe: (bool(recipe.request), len(recipe.steps))))
         playbook = with_bullets(playbook, [bullet for bullet in playbook.bullets if not bullet.recipe.steps])
     budget = int(model.context * PLAYBOOK_SHARE)
     # A playbook that fits is shown whole, so that every task's prompt starts the same.
