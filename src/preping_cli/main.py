@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import os
 import sys
 
@@ -23,6 +24,8 @@ def main() -> None:
     # Otherwise gRPC's C core writes to standard error whenever a tool server is spawned.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="preping")
     except PrepingError as error:

@@ -1,6 +1,7 @@
 """An evaluation file: JSON Lines, or CSV with the same names as its columns."""
 
 import csv
+import difflib
 import io
 import json
 import re
@@ -32,7 +33,7 @@ class Check(Block):
 
 
 class Case(Block):
-    """Unknown keys are refused: a misspelt `check` would leave the task to a model's judgement unnoticed."""
+    """One task."""
 
     id: str = ""
     # Pass rates are also given by group.
@@ -45,10 +46,18 @@ class Case(Block):
 def read_cases(path: Path) -> list[Case]:
     text = read_text(path, MAX_FILE_BYTES)
     rows = _json_rows(text, path) if text.lstrip().startswith(("{", "[")) else _csv_rows(text, path)
-    cases = [Case.parse(row, f"{path}, line {line}") for line, row in rows]
+    cases = [Case.parse(_without_remarks(row), f"{path}, line {line}") for line, row in rows]
     if not cases:
         raise ConfigError(f"{path} holds no tasks.")
     return cases
+
+
+def _without_remarks(row: Any) -> Any:
+    """Other keys are the owner's own, unless one may be a misspelt way to score, which must not pass unnoticed."""
+    if not isinstance(row, dict) or not row.keys() & {"check", "answer"}:
+        return row
+    known = [*Case.model_fields, *_CHECK_COLUMNS]
+    return {key: value for key, value in row.items() if difflib.get_close_matches(key, known, cutoff=0.7)}
 
 
 def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Any]]:
@@ -79,7 +88,7 @@ def _csv_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         raise ConfigError(f"{path} is neither JSON Lines nor CSV with a column named 'instruction'.")
     try:
         for row in reader:
-            if any(cell.strip() for cell in row) and list(map(_column, row)) != header:
+            if any(cell.strip(" `") for cell in row) and list(map(_column, row)) != header:
                 yield reader.line_num, _record(header, row)
     except (csv.Error, ValueError) as error:
         raise ConfigError(f"{path}, line {reader.line_num}: {error}.") from None

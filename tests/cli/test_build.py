@@ -1,6 +1,7 @@
 """The commands, as processes."""
 
 import json
+import os
 import shlex
 import signal
 import threading
@@ -146,3 +147,9 @@ def test_cancel_stops_a_build_in_another_process(project, model):
         assert project.json("cancel", "toy")["state"] == "cancelled"
         assert "cancelled" in build.communicate()[1]
     over.set()
+
+
+def test_an_ascii_terminal_gets_no_traceback(project):
+    (project.folder / "ace.txt").write_text("[sai-00001] helpful=0 harmful=0 :: Au café.", encoding="utf-8")
+
+    assert "Au caf?." in project.cli("import", "toy", "ace.txt", env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout

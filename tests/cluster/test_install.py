@@ -75,6 +75,7 @@ def pod(name, *command, env=()):
 
 
 def prepare(folder):
+    subprocess.run(["ip", "route", "add", "10.96.0.0/24", "dev", "cni0"], check=True)  # To reach Services from here.
     run("kubectl", "create", "namespace", "preping")
     run("kubectl", "label", "namespace", "preping", "pod-security.kubernetes.io/enforce=restricted")
     run("kubectl", "create", "secret", "generic", "tools", "--from-literal=TOY_TOKEN=a-tool-token")

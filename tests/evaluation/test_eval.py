@@ -122,9 +122,10 @@ def test_a_sweep_curates_again_and_calls_no_tool(project, model):
 def test_a_spreadsheets_file_reads_like_json_lines(tasks, tmp_path):
     rows = [
         "My tasks",
-        "Instruction;Answer;Check tool;Check contains",
-        "Save a file.;;contents;right.txt",
+        "Instruction;Answer;Check tool;Check contains;Remarks",
+        "Save a file.;;contents;right.txt;mine",
         ";;;",
+        "```",
         "Say the number.;42;;",
         f"Look up {topic(0)}.",
     ]

@@ -83,3 +83,20 @@ def test_an_error_about_a_thing_that_exists_leads_to_a_change_of_its_state():
     assert COACH.choices(
         [v1.Step(tool="lend", arguments_json='{"barcode": "B9"}', result="B9 is on hold.", failed=True)]
     ) == ["sign_in", "lend"]
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ('{"members": [{"id": 7, "name": "Oak School"}, {"id": 9, "name": "Elm School"}]}', {"enum": [9]}),
+        ("7: Oak School\n9: Elm School", {"enum": [9]}),
+        ('[{"id": 7, "name": "Pine Club"}]', {"type": "integer"}),
+    ],
+)
+def test_after_a_lookup_the_value_is_that_of_the_entry_which_the_task_names_if_there_is_one(result, expected):
+    coach = Coach.of(v1.Task(instruction="Lend it to Elm School.", tools=["lend"]), TOOLS, v1.Survey())
+    schema = {"required": ["member_id"], "properties": {"member_id": {"type": "integer"}}}
+
+    narrowed = coach.narrow("lend", schema, [lend("No member 5."), v1.Step(tool="find_member", result=result)])
+
+    assert narrowed["properties"]["member_id"] == expected

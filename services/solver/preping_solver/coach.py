@@ -13,7 +13,7 @@ from preping import v1
 from preping.models.replies import Schema
 from preping.text import leaves, vocabulary
 from preping.tools import ambient_arguments, arguments_of, required_of, terms_in
-from preping_solver.hints import constraints
+from preping_solver.hints import constraints, looked_up
 from preping_solver.schemas import object_schema
 
 _VAGUE_TERMS = frozenset({"id", "name", "path"})
@@ -22,6 +22,7 @@ _SESSION_TERMS = frozenset({"login", "log", "sign", "auth", "authenticate", "ses
 
 @dataclass(frozen=True)
 class Coach:
+    instruction: str
     target: str
     fields: dict[str, Schema]
     others: Sequence[v1.Tool]
@@ -33,6 +34,7 @@ class Coach:
         if len(task.tools) != 1 or task.tools[0] not in (tool.name for tool in tools):
             return None
         return cls(
+            task.instruction,
             task.tools[0],
             next(object_schema(tool)["properties"] for tool in tools if tool.name == task.tools[0]),
             [tool for tool in tools if tool.name != task.tools[0]],
@@ -63,6 +65,10 @@ class Coach:
         fields, required = schema["properties"], schema["required"]
         failures = [step for step in steps if step.tool == tool and step.failed and not step.refused]
         hinted = {name: spec for step in failures for name, spec in constraints(step, fields).items()}
+        if failures and not steps[-1].failed:
+            for name in self._unknown_values(failures[-1], []) & fields.keys():
+                about = f"{self.instruction} '{arguments_of(failures[-1]).get(name)}'"
+                hinted |= {name: found} if (found := looked_up(steps[-1].result, name, fields[name], about)) else {}
         if required and failures:
             fields = {name: spec for name, spec in fields.items() if name in required}
         known = {name: {"const": value} for name, value in self.ambient.items() if name in fields}

@@ -1,11 +1,11 @@
-"""What an error says about how to write the call, as constraints on its arguments. A small model does not read it."""
+"""What results say about how to write a call, as constraints on its arguments. A small model does not read them."""
 
 import re
 from typing import Any
 
 from preping import v1
 from preping.models.replies import Schema
-from preping.text import words
+from preping.text import is_identifier, particulars, vocabulary, words
 from preping.tools import arguments_of
 
 _CHOICES = re.compile(
@@ -13,6 +13,7 @@ _CHOICES = re.compile(
     r"(['\"]?[\w-]+['\"]?(?:(?:,? or |, ?| ?[|/] ?)['\"]?[\w-]+['\"]?)+)",
     re.IGNORECASE,
 )
+_ENTRY = re.compile(r"\{[^{}]*\}|[^{};\n]+")
 _MASK = re.compile(r"\b(?:YYYY|YY|MM|DD|HH)(?:[-/.: T]?(?:YYYY|YY|MM|DD|HH|SS|mm|ss))+\b")
 
 
@@ -25,6 +26,20 @@ def constraints(failure: v1.Step, fields: dict[str, Schema]) -> dict[str, Schema
     if (name := _at_fault(texts, named, said)) and (form := _form(failure.result, texts[name])):
         found[name] = {"type": "string", **form}
     return found
+
+
+def looked_up(result: str, parameter: str, spec: Schema, about: str) -> Schema:
+    """The parameter's values in the entries of a result that best match a task. A small model repeats its guess."""
+    keys = "|".join(map(re.escape, (parameter, parameter.rpartition("_")[2], "id")))
+    matches: dict[Any, int] = {}
+    for entry in _ENTRY.findall(result):
+        labelled = re.findall(rf"""\b(?:{keys})\W{{1,4}}([\w@./-]*\w)""", entry, re.IGNORECASE)
+        for value in labelled[:1] or filter(is_identifier, words(entry)):
+            if spec.get("type") == "string" or value.isdecimal():
+                shared = len((vocabulary(entry) - vocabulary(f"{value} {parameter}")) & particulars(about))
+                matches[value if spec.get("type") == "string" else int(value)] = shared
+    best = max(matches.values(), default=0)
+    return {"enum": [value for value, shared in matches.items() if shared == best]} if best else {}
 
 
 def _at_fault(texts: dict[str, str], named: list[str], said: list[str]) -> str | None:

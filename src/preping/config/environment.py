@@ -37,7 +37,7 @@ class Endpoint(Process):
 
     @model_validator(mode="after")
     def _check_transport(self) -> Self:
-        if bool(self.command) == bool(self.url):
+        if any(self.command[:1]) == bool(self.url):
             raise ValueError("give either command or url")
         if self.url and not self.url.startswith(("http://", "https://", "${")):
             raise ValueError("url must start with http:// or https://")
