@@ -35,12 +35,9 @@ def main(kind: str) -> None:
 def report(progress: Any, load: Workload, command_seconds: float) -> None:
     iterations = [[outcome.task.instruction for outcome in each.outcomes] for each in progress.iterations]
     seconds, least = seconds_of(progress.run), critical_path(iterations)
-    print(
-        f"run {seconds:.1f} s, command {command_seconds:.1f} s, critical path {least:.1f} s, ratio {seconds / least:.3f}"
-    )
-    print(
-        f"{seconds / sum(map(len, iterations)):.3f} s a task; {dict(progress.run.totals.fates)}; {progress.run.bullets} bullets"
-    )
+    print(f"run {seconds:.1f} s, critical path {least:.1f} s, ratio {seconds / least:.3f}")
+    print(f"the whole command {command_seconds:.1f} s; {seconds / sum(map(len, iterations)):.3f} s a task")
+    print(f"{dict(progress.run.totals.fates)}; {progress.run.bullets} bullets")
     print(f"{sum(map(len, load.times.values()))} requests, {load.sent.total():,} characters")
     print(f"uncached, reflector and curator: {load.uncached['reflector'] + load.uncached['curator']:,} characters")
     print(f"cacheable share of all input: {1 - load.uncached.total() / load.sent.total():.1%}")

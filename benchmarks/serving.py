@@ -85,9 +85,7 @@ def fetching(system: Any) -> None:
         seconds[name] += asyncio.run(load(servers[name][0]))
     for name, own in seconds.items():
         cpu = (sum(servers[name][1].cpu_times()[:2]) - busy[name]) / len(own)
-        print(
-            f"{name}: {len(own) / SECONDS / ROUNDS:.0f} a second, {percentiles(own)}, {1e6 * cpu:.0f} us of server CPU each"
-        )
+        print(f"{name}: {len(own) / SECONDS / ROUNDS:.0f} a second, {percentiles(own)}, server CPU {1e6 * cpu:.0f} us")
     print(f"ratio {len(seconds['store']) / len(seconds['bare']):.2f}, for {len(reply):,} bytes")
     bare.kill()
 
@@ -122,7 +120,7 @@ def selecting() -> None:
 
 
 def starting() -> None:
-    commands = {"preping --help": [Path(sys.executable).with_name("preping"), "--help"]}
+    commands: dict[str, list[Path | str]] = {"preping --help": [Path(sys.executable).with_name("preping"), "--help"]}
     commands |= {code: [Path(sys.executable), "-c", code] for code in ("import preping", "from preping import Client")}
     for name, command in commands.items():
         seconds = [timed(lambda: subprocess.run(command, capture_output=True, check=True)) for _ in range(11)]  # noqa: B023

@@ -1,4 +1,4 @@
-"""A scripted model with the latencies and sizes of the authors' runs. It measures overhead and schedule, never quality."""
+"""A scripted model with the authors' latencies and sizes. It measures overhead and schedule, never quality."""
 
 import hashlib
 import json

@@ -49,6 +49,7 @@ async def test_the_first_request_is_right(models, model, address, name, path, fo
     assert request.path == f"http://{address.partition('/')[0]}{path}/chat/completions"
     assert request.body.get("response_format", {}).get("type") == form
     assert request.body.keys() - {"model", "messages", "response_format"} == fields
+    assert request.headers["content-type"] == "application/json"
     assert request.schema["required"] == ["text"]
 
 

@@ -1,6 +1,7 @@
 """One model at one address: sending a request until it is answered or plainly cannot be."""
 
 import asyncio
+import json
 import os
 import random
 import re
@@ -112,7 +113,7 @@ class Endpoint:
                     response = await self._client.post(
                         "/chat/completions",
                         cast_to=object,
-                        body=self._body(request, dialect),
+                        content=json.dumps(self._body(request, dialect)).encode(),
                         options={"headers": request.headers},
                     )
             except (openai.APIConnectionError, TimeoutError, ValueError) as error:

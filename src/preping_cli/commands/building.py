@@ -1,6 +1,7 @@
 """build, resume and cancel."""
 
 import asyncio
+import gc
 import secrets
 import signal
 from collections.abc import Mapping, Sequence
@@ -106,6 +107,7 @@ async def _attend(store: Store, run: v1.Run, process: ProcessSettings) -> v1.Run
     task = asyncio.current_task()
     assert task is not None
     signal.signal(signal.SIGTERM, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
+    gc.freeze()  # Or each full collection walks every loaded module, while episodes wait.
     try:
         return await follow(store, run.id)
     except asyncio.CancelledError:

@@ -1,6 +1,7 @@
 """serve."""
 
 import asyncio
+import gc
 import ipaddress
 import secrets
 import signal
@@ -71,6 +72,7 @@ async def serve(options: Options, as_json: bool) -> None:
         log.info("serving", **serving, environments=[config.name for config in catalog])
         if as_json:
             write_json_line(serving)
+        gc.freeze()  # Or each full collection walks every loaded module, while requests wait.
         await stopping.wait()
         log.info("draining", seconds=settings.drain_seconds)
 
