@@ -18,8 +18,10 @@ from preping.config.run import RunSettings, as_struct
 from preping.errors import ConfigError
 from preping.runtime.channel import Store
 
-_LAUNCHERS = re.compile(r"python[\d.]*|\{python\}|node|npx|uvx?|run|docker|deno|bunx?|pipx|sh|bash|env|-.*|\w+=.*")
-_NAMELESS = ("server", "main", "__main__", "index", "app", "src", "dist", "build")
+_LAUNCHERS = re.compile(
+    r"python[\d.]*|\{python\}|node|npx|uvx?|run|docker|deno|bunx?|pipx|sh|bash|env|[A-Z_]+|-.*|\w+=.*"
+)
+_NAMELESS = ("mcp", "mcp-server", "server", "main", "__main__", "index", "app", "src", "dist", "build")
 
 
 class Source(BaseModel):
@@ -41,7 +43,7 @@ class Source(BaseModel):
             is_url = mcp.startswith(("http://", "https://"))
             overrides["environment"] = {"mcp": {"url": mcp if is_url else None, "command": None if is_url else mcp}}
             if file is None:
-                overrides |= {"name": _name_for(mcp, is_url), "config_dir": str(Path.cwd())}
+                overrides |= {"name": _name_for(mcp), "config_dir": str(Path.cwd())}
         return cls(file=file and file.absolute(), overrides=overrides, allow=allow)
 
     def amended(self, flags: Mapping[str, Any], assignments: Sequence[str]) -> Self:
@@ -114,17 +116,21 @@ def _split(assignment: str) -> tuple[str, Any]:
         value = parse_yaml(text, "--set")
     except ConfigError:
         return path, text
-    is_prose = isinstance(value, str | dict) and not text.startswith(("{", '"', "'"))
-    return path, text if is_prose else value
+    # A number stays as it was typed, such as 01234 or 3.10, and a numeric key converts it.
+    is_structured = isinstance(value, bool | list) or text.startswith(("{", '"', "'")) or text in ("", "~", "null")
+    return path, value if is_structured else text
 
 
-def _name_for(mcp: str, is_url: bool) -> str:
+def _name_for(mcp: str) -> str:
+    """Two servers that got the same name would share a playbook."""
     try:
-        if is_url:
-            return slug(urlsplit(mcp).hostname or "")
         parts = shlex.split(mcp)
+        if url := next((urlsplit(part) for part in parts if part.startswith(("http://", "https://"))), None):
+            return slug(
+                f"{url.hostname} {url.port or ''} {url.path.rstrip('/').removesuffix('/mcp').removesuffix('/sse')}"
+            )
     except ValueError as error:
         raise ConfigError(f"--mcp cannot be read: {error}.") from None
     program = next((Path(part) for part in parts if not _LAUNCHERS.fullmatch(Path(part).name)), Path())
-    names = (path.stem.partition("@")[0] for path in (program.absolute(), *program.absolute().parents))
+    names = (path.stem.lstrip("@").partition("@")[0] for path in (program.absolute(), *program.absolute().parents))
     return slug(next((name for name in names if name not in _NAMELESS), ""))

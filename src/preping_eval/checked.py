@@ -3,16 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import grpc
 
 from preping import v1
 from preping.errors import ConfigError
 from preping.gate import SUCCESS
-from preping.text import numbers, shorten, squeeze, to_json
+from preping.text import shorten, squeeze, to_json
 from preping_eval.attempts import Attempt
 from preping_eval.cases import Case
 from preping_eval.scores import pass_rates
+
+_NUMBER = re.compile(r"(?<![\w.,])-?\d+(?:,\d{3})*(?:\.\d+)?(?!\w|\.\d)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,14 @@ def check_tools(cases: list[Case], toolset: v1.Toolset) -> None:
 
 def says(answer: str, expected: str) -> bool:
     """Whole words, whatever their case. A number may be written another way, but 4 is not found in 42 or 4.5."""
-    if re.fullmatch(r"[\d,.]+", expected) and len(wanted := numbers(expected)) == 1:
-        return wanted[0] in numbers(answer)
+    if _NUMBER.fullmatch(expected):
+        return _value(expected) in map(_value, _NUMBER.findall(answer))
     pattern = rf"(?<![A-Za-z0-9]){re.escape(squeeze(expected))}(?![A-Za-z0-9]|(?<=\d)\.0*[1-9])"
     return bool(re.search(pattern, squeeze(answer), re.IGNORECASE))
+
+
+def _value(number: str) -> Decimal:
+    return Decimal(number.replace(",", ""))
 
 
 def _shortfall(case: Case, solved: v1.SolveResponse) -> str:

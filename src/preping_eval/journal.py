@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from preping import v1
 from preping.config.file import Config
+from preping.errors import ConfigError
 from preping_eval.attempts import Attempt
 from preping_eval.cases import Case
 
@@ -23,9 +24,13 @@ class Journal:
         )
         self._setting = repr(setting).encode() + toolset.SerializeToString()
         self._attempts: dict[str, Attempt] = {}
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        for line in path.read_bytes().splitlines():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+            lines = path.read_bytes().splitlines()
+        except OSError as error:
+            raise ConfigError(f"Cannot keep attempts in {path}: {error.strerror}.") from None
+        for line in lines:
             key, _, attempt = line.partition(b" ")
             with suppress(ValidationError):  # A kill can cut the last line short.
                 self._attempts[key.decode()] = Attempt.model_validate_json(attempt)

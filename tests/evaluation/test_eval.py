@@ -57,6 +57,7 @@ def test_eval_scores_both_arms_resumes_and_gates(project, model, tasks):
         [],
         0.5,
     )
+    assert "Cannot keep attempts" in project.error("eval", "toy", "--tasks", tasks, "--journal", ".")
     assert "+0.0 points" in project.cli("eval", "toy", "--tasks", tasks, "--against", 1, "--min-pass-rate", 100).stdout
 
 
@@ -139,5 +140,7 @@ def test_a_spreadsheets_file_reads_like_json_lines(tasks, tmp_path):
 
 def test_answers_match_whole_and_the_interval_widens_with_few_tasks():
     assert says("That is 1,200.00 in all", "1200")
-    assert not says("It is 4.5", "4")
+    assert says("共有42个订单", "42")
+    wrong = {"4": "It is 4.5", "1.2.3": "It is 1.2.9", "10.0.0.1": "10 hosts", "5": "It is -5", "1.2": "Use 1.2.9"}
+    assert not any(says(answer, expected) for expected, answer in wrong.items())
     assert paired_interval(1, 0, 2)[0] < 0 < paired_interval(20, 0, 40)[0] < 50 < paired_interval(20, 0, 40)[1]

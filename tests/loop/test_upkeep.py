@@ -184,3 +184,17 @@ async def test_seed_tasks_and_a_focus_steer_a_build(project, model):
 
     assert built.outcomes[0].task.instruction == f"Fetch {topic(40)}."
     assert "Mostly files." in model.asked("proposer")[0].text
+
+
+async def test_a_fresh_build_keeps_a_persons_bullet_about_a_removed_tool_and_does_not_serve_it(project, model):
+    model.script["curator"] = lambda request: {"operations": [add("`extra` is slow.", request.tasks[0])]}
+    await project.add_tools([{"name": "extra"}]).size(1, 1).build()
+    project.cli("bullet", "add", "toy", "`extra` is slow.", "--pin")
+    model.script["curator"] = scripted.curate
+
+    for _ in range(2):
+        assert "extra" not in str((await project.add_tools([{"name": "other"}]).build(fresh=True)).contents)
+
+    assert [(each["content"], each["pinned"]) for each in project.json("show", "toy", "--ids")["pending"]] == [
+        ("`extra` is slow.", True)
+    ]

@@ -14,6 +14,7 @@ from preping_memory_store.opening import open_storage
 from preping_memory_store.transaction import Database
 from tests.support import daemons
 from tests.support.project import ROOT
+from tests.support.scripted_model import Http, validate
 
 FIXTURES = ROOT / "tests/fixtures/format-1"
 
@@ -65,6 +66,7 @@ async def test_old_trajectories_expire_except_those_that_a_bullet_cites(project)
     assert await trajectories_after(0) == ["1/1/solve", "1/2/solve", "1/3/solve"]
     assert project.json("explain", "toy", built.bullets[0].id)["tasks"][0]["steps"]
     project.cli("report", "toy")
+    assert "3 of 4 solved" in (project.folder / "toy-report.html").read_text()
 
 
 @pytest.mark.parametrize("kind", ["store", "backup"])
@@ -80,3 +82,22 @@ def test_format_1_opens_whole_and_its_unfinished_run_resumes(project, deployment
     assert project.json("explain", "toy", playbook.playbook.bullets[0].id)["tasks"][0]["verdict"]["feasibility"] == 5
     deployment.call("Run", "ResumeRun", run="toy")
     assert deployment.finish().run.version == 3
+
+
+async def test_a_run_whose_records_are_ahead_of_it_resumes(project, model):
+    """As in a backup that was taken while it ran."""
+    model.script["validator"] = Http(500)
+    run = (await project.size(1, 1).build()).run
+    earlier = {cell for cell in cells(project.home) if not cell[0].startswith("records")}
+    model.script["validator"] = validate
+    await project.build(resume=True)
+    with closing(sqlite3.connect(project.home / "store.sqlite")) as database, database:
+        database.executemany("REPLACE INTO cells VALUES (?, ?, ?)", earlier)
+
+    resumed = await project.build(resume=True)
+
+    assert (resumed.run.id, resumed.fates, len(resumed.bullets)) == (run.id, {"solved": 1}, 1)
+
+
+def test_a_folder_in_place_of_a_file_is_named(project):
+    assert "is a folder" in project.error("backup", ".")

@@ -76,6 +76,9 @@ def test_a_preset_gives_way_to_explicit_keys(read):
         ("uvx mcp-server-git --repository .", "mcp-server-git"),
         ("npx -y @scope/server-memory@1.2", "server-memory"),
         ("/usr/bin/python3 /srv/billing/server.py", "billing"),
+        ("npx -y @playwright/mcp@latest", "playwright"),
+        ("npx mcp-remote http://localhost:8001/billing/mcp", "localhost-8001-billing"),
+        ("docker run -i -e TOKEN example/tickets", "tickets"),
         ("https://tools.example.com/mcp", "tools-example-com"),
     ],
 )
@@ -89,3 +92,13 @@ def test_set_reads_yaml_values_and_leaves_prose_alone():
 
     assert (config.practice.tasks, config.environment.deny) == (3, ["a", "b"])
     assert config.environment.notes == "Mind: ids are #numbers"
+
+
+def test_set_keeps_text_that_looks_like_a_number_or_a_comment():
+    assignments = ["environment.mcp.env.ZIP=01234", "environment.mcp.env.V=3.10", "environment.mcp.env.TAG=#a"]
+
+    assert list(Source.from_flags(None, "serve", []).amended({}, assignments).load().environment.mcp.env.values()) == [
+        "01234",
+        "3.10",
+        "#a",
+    ]

@@ -8,6 +8,7 @@ from preping.playbook.operations import apply
 from preping.playbook.rebase import rebase
 from preping.playbook.render import HEADINGS, render
 from preping.playbook.similarity import same_lesson
+from preping.playbook.verification import discrepancy
 from preping.text import count_tokens
 
 SETTINGS = PlaybookSettings()
@@ -120,3 +121,11 @@ def test_three_wordings_are_one_bullet_and_their_opposite_corrects_it():
     assert [(each.id, each.content) for each in corrected.bullets] == [
         (bullet.id, "`pay` takes the amount in dollars.")
     ]
+
+
+def test_a_replay_may_differ_in_hashes_and_times_but_not_in_amounts():
+    def differs(before, after):
+        return bool(discrepancy(v1.Recipe(steps=[{"result": before}]), [v1.Step(result=after)]))
+
+    assert not differs("3f2a9c1d at 2026-01-05 09:00, 1767603600", "77b0e412 at 2026-02-01 10:30, 1769941800")
+    assert differs("total 1500000", "total 9900000")

@@ -21,7 +21,7 @@ Bucket = tuple[str, dict[str, bytes]]
 
 async def back_up(storage: Storage, path: Path) -> int:
     """Returns the number of values. The store may be in use."""
-    partial, total = path.with_name(f"{path.name}.partial"), 0
+    partial, total = _beside(path), 0
     try:
         partial.touch(mode=0o600)
         with gzip.open(partial, "wt", encoding="utf-8") as file:
@@ -50,6 +50,12 @@ async def restore(storage: Storage, path: Path) -> int:
         await storage.commit({}, {(bucket, key): value for key, value in values.items()})
     await storage.commit({}, {_RESTORING: None})
     return total
+
+
+def _beside(path: Path) -> Path:
+    if path.is_dir():
+        raise ConfigError(f"{path} is a folder. Name a file, such as {path / 'backup.gz'}.")
+    return path.with_name(f"{path.name}.partial")
 
 
 def _tier(bucket: str) -> int:

@@ -27,9 +27,10 @@ DEMAND = "demand"  # name: Demand
 # The kinds of bucket that point to others, before those that they point to.
 POINTERS_FIRST = (
     (EVENTS, POSITIONS, SUBMISSIONS),
-    (APPOINTMENTS, DAYS, FEEDBACK, ACTIVE, LATEST, BUILDS, HEADS),
-    (RUNS, "playbook"),
+    (APPOINTMENTS, DAYS, FEEDBACK, ACTIVE, LATEST, BUILDS),
+    (RUNS,),
     ("run",),
+    (HEADS,),
 )
 
 

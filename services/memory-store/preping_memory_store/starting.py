@@ -10,8 +10,8 @@ from preping import credentials, episodes, v1
 from preping.config.file import Config
 from preping.config.run import RunSettings
 from preping.errors import InvalidRequestError, NotFoundError, UnavailableError
-from preping.playbook.operations import new_id, twin_of
-from preping.playbook.size import is_locked, with_bullets
+from preping.playbook.operations import ids_in, new_id, twin_of
+from preping.playbook.size import is_locked
 from preping.runtime.bus import Bus, Message, Topic
 from preping_memory_store import layout, trial, versions
 from preping_memory_store.ledger import Ledger, index_entry
@@ -88,15 +88,22 @@ async def _first_draft(transaction: Transaction, plan: Plan, live: int) -> v1.Pl
     draft = await versions.read_or_blank(transaction, plan.config.name, plan.base_version or live)
     if plan.fresh:
         # What a person decided is not practice, and so is not undone.
-        own = with_bullets(draft, [bullet for bullet in draft.bullets if is_locked(bullet)])
-        draft = v1.Playbook(name=draft.name, bullets=own.bullets, banned=draft.banned, retracted=draft.retracted)
+        own, pending = (filter(is_locked, bullets) for bullets in (draft.bullets, draft.pending))
+        draft = v1.Playbook(
+            name=draft.name,
+            bullets=own,
+            pending=pending,
+            banned=draft.banned,
+            retracted=draft.retracted,
+            tools=draft.tools,
+        )
     for lender in plan.settings.playbook.borrow_from:
         if not (version := (await versions.read_head(transaction, lender)).live):
             raise NotFoundError(f"playbook.borrow_from names {lender[:80]!r}, which has no live playbook.")
         for bullet in (await versions.read(transaction, lender, version)).bullets:
             if not bullet.tools and not twin_of(bullet, [*draft.bullets, *draft.banned]):
                 copy = v1.Bullet(section=bullet.section, content=bullet.content, origin=v1.ORIGIN_BORROWED)
-                copy.id = new_id(draft, copy)
+                copy.id = new_id(ids_in(draft), copy)
                 draft.bullets.append(copy)
     draft.experiment |= not plan.settings.gate.enabled
     return draft

@@ -28,7 +28,7 @@ async def take_in(ledger: Ledger, survey: v1.Survey) -> None:
     run.bullets = len(draft.bullets)
 
     changed = [tool for tool in draft.unpractised if tool in run.tools]
-    if 0 < len(changed) < len(run.tools) and not run.submitted:
+    if 0 < len(changed) < len(run.tools) and run.base_version and not run.submitted:
         _narrow(run, changed)
 
 

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable
 
 from preping import v1
 from preping.errors import InvalidRequestError, NotFoundError
-from preping.playbook.operations import MAX_BULLET_CHARACTERS, find, fits, new_id, reword
+from preping.playbook.operations import MAX_BULLET_CHARACTERS, find, fits, ids_in, new_id, reword
 from preping.playbook.render import HEADINGS
 from preping.playbook.size import is_locked
 from preping.text import shorten
 
 
 def edit(playbook: v1.Playbook, changes: Iterable[v1.Change]) -> None:
-    present = {bullet.content for bullet in playbook.bullets}
+    present, taken = {bullet.content for bullet in playbook.bullets}, ids_in(playbook)
     for change in changes:
         if change.kind == v1.EDIT_KIND_RETRACT:
             retract(playbook, change.bullet.sources)
@@ -19,7 +19,10 @@ def edit(playbook: v1.Playbook, changes: Iterable[v1.Change]) -> None:
             _change(playbook, change.kind, change.bullet)
         elif (content := _checked(change.bullet)) not in present:
             present.add(content)
-            _add(playbook, change.bullet, imported=change.kind == v1.EDIT_KIND_IMPORT)
+            _add(playbook, change.bullet, taken, imported=change.kind == v1.EDIT_KIND_IMPORT)
+        elif change.kind == v1.EDIT_KIND_ADD:
+            for bullet in (bullet for bullet in playbook.bullets if bullet.content == content):
+                bullet.origin, bullet.pinned = v1.ORIGIN_EDITED, bullet.pinned or change.bullet.pinned
 
 
 def retract(playbook: v1.Playbook, tasks: Collection[str]) -> None:
@@ -33,12 +36,13 @@ def retract(playbook: v1.Playbook, tasks: Collection[str]) -> None:
                 bullets.remove(bullet)
 
 
-def _add(playbook: v1.Playbook, given: v1.Bullet, *, imported: bool) -> None:
+def _add(playbook: v1.Playbook, given: v1.Bullet, taken: set[str], *, imported: bool) -> None:
     if given.section not in HEADINGS:
         raise InvalidRequestError(f"This bullet needs a section: {shorten(given.content, 60)}")
     # Its sources, if it came with any, are tasks of another store.
     words = v1.Bullet(section=given.section, content=given.content, tools=given.tools, subject=given.subject)
-    bullet = playbook.bullets.add(id=new_id(playbook, words), pinned=given.pinned)
+    bullet = playbook.bullets.add(id=new_id(taken, words), pinned=given.pinned)
+    taken.add(bullet.id)
     reword(bullet, words, v1.ORIGIN_IMPORTED if imported else v1.ORIGIN_EDITED)
     bullet.helpful, bullet.harmful = max(0, given.helpful), max(0, given.harmful)
     if given.recipe.steps:

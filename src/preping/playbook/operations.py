@@ -87,10 +87,13 @@ def reword(target: v1.Bullet, change: v1.Bullet, origin: v1.Origin.ValueType = v
     confirm(target, change)
 
 
-def new_id(playbook: v1.Playbook, change: v1.Bullet) -> str:
+def ids_in(playbook: v1.Playbook) -> set[str]:
+    return {bullet.id for bullets in (playbook.bullets, playbook.pending, playbook.banned) for bullet in bullets}
+
+
+def new_id(taken: set[str], change: v1.Bullet) -> str:
     """Drawn from where the bullet came from, so that drafts which meet later do not hand out the same id."""
     digest = hashlib.sha256(repr((list(change.sources), change.content)).encode())
-    taken = {bullet.id for bullets in (playbook.bullets, playbook.pending, playbook.banned) for bullet in bullets}
     while (bullet_id := f"b{digest.hexdigest()[:6]}") in taken:
         digest.update(b"again")
     return bullet_id
@@ -121,7 +124,7 @@ def _add(playbook: v1.Playbook, change: v1.Bullet, settings: PlaybookSettings) -
     elif not settings.add_only and (opposite := next((other for other in known if contradicts(other, change)), None)):
         reword(opposite, change)
     else:
-        reword(added := playbook.bullets.add(id=new_id(playbook, change)), change)
+        reword(added := playbook.bullets.add(id=new_id(ids_in(playbook), change)), change)
         if (waiting := twin_of(change, playbook.pending)) and waiting.doubt == TENTATIVE:
             added.sources.extend(waiting.sources)
             playbook.pending.remove(waiting)
@@ -131,4 +134,4 @@ def _set_aside(playbook: v1.Playbook, change: v1.Bullet, section: v1.Section.Val
     if waiting := twin_of(change, playbook.pending):
         confirm(waiting, change)
     elif not twin_of(change, playbook.bullets):
-        reword(playbook.pending.add(id=new_id(playbook, change), section=section, doubt=change.doubt), change)
+        reword(playbook.pending.add(id=new_id(ids_in(playbook), change), section=section, doubt=change.doubt), change)

@@ -7,7 +7,9 @@ from preping import v1
 from preping.text import shorten
 
 MAX_RESULT = 300
-_VOLATILE = re.compile(r"\b[0-9a-f-]{7,}\b|\d\d:\d\d(:[\d.]+)?")
+_VOLATILE = re.compile(
+    r"\b(?=[\d-]*[a-f])[0-9a-f-]{7,}\b|\d{4}-\d\d-\d\d|\d\d:\d\d(:[\d.]+)?|\b1[7-9]\d{8}(\d{3}|\.\d+)?\b"
+)
 
 
 def steady(result: str) -> str:

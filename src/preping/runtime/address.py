@@ -62,4 +62,8 @@ def error_from(failure: Any, target: str) -> PrepingError:
         return _ERRORS[name](failure.details())
     if failure.code() in _UNREACHED:
         return UnavailableError(f"Cannot reach {target}: {failure.details()}")
+    if failure.code() == grpc.StatusCode.UNIMPLEMENTED:
+        return ConfigError(
+            f"{target} is another service. Set PREPING_SERVER to the store and PREPING_SOLVER to the solver."
+        )
     return PrepingError(f"{target} answered {failure.code().name}: {failure.details()}")

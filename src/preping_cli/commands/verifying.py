@@ -24,7 +24,7 @@ async def verify(name: str, version: int, source: Source, as_json: bool) -> None
         store = await stack.enter_async_context(open_store(process))
         playbook = await store.playbook(name, version)
         if process.server and not source.file:
-            solver = process.solver or process.server
+            solver = process.solver or process.server  # The same, under `serve all`.
             channel = await stack.enter_async_context(connect_to(solver, process, LONG_DEADLINE_SECONDS))
         else:
             config = (await source.or_kept(store, process.home, name)).amended({"name": name}, []).load()
@@ -38,9 +38,7 @@ async def verify(name: str, version: int, source: Source, as_json: bool) -> None
             say(f"{each['state']} {each['id']}  {each['content']}\n  {each['reason']}")
         say(f"{counts['holds']} of {len(recipes)} recipes hold.")
     if counts["broken"]:
-        raise BrokenRecipesError(
-            f"{counts['broken']} no longer hold. Retire them with `preping bullet retire`, and build again."
-        )
+        raise BrokenRecipesError(f"{counts['broken']} no longer hold. `preping build --fresh` learns them again.")
 
 
 async def _replay(channel: grpc.aio.Channel, name: str, bullet: v1.Bullet) -> dict[str, str]:

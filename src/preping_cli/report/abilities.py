@@ -32,7 +32,7 @@ class Ability:
             ]
             for outcome in own
         }
-        worked = [outcome for outcome in own if not all(step.failed for step in steps[outcome.task.id])]
+        worked = [outcome for outcome in own if _worked(outcome, steps[outcome.task.id])]
         solved = [outcome.task.instruction for outcome in worked if outcome.fate == v1.FATE_SOLVED]
         errors = (
             step.result for outcome in own if outcome.fate in ADMITTED for step in steps[outcome.task.id] if step.failed
@@ -49,3 +49,8 @@ class Ability:
             ],
             errors=list(dict.fromkeys(shorten(error, 160) for error in errors))[:_MAX_ERRORS],
         )
+
+
+def _worked(outcome: v1.Outcome, steps: Sequence[v1.Step]) -> bool:
+    """Once a trajectory has expired, only its fate is left."""
+    return not all(step.failed for step in steps) if steps else outcome.fate == v1.FATE_SOLVED

@@ -45,7 +45,8 @@ class Records(v1.RecordServiceServicer):
         key = request.lease.key
 
         async def put(ledger: Ledger) -> None:
-            if await ledger.transaction.get(layout.record(key), v1.Record) is None:
+            # A backup of a running store can hold a record that is newer than its run.
+            if key in ledger.due() or await ledger.transaction.get(layout.record(key), v1.Record) is None:
                 await leases.redeem(ledger.transaction, ledger.run, request.lease)
                 if ledger.run.state != v1.RUN_STATE_COMPLETED:
                     await results.enter(ledger, key, request.record)
