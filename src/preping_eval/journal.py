@@ -12,11 +12,16 @@ from preping.errors import ConfigError
 from preping_eval.attempts import Attempt
 from preping_eval.cases import Case
 
+_NO_BEARING = {"api_key", "concurrency", "timeout", "retry_seconds"}
+
 
 class Journal:
     def __init__(self, path: Path, config: Config, toolset: v1.Toolset) -> None:
         self.path = path
-        models = [config.model.for_role(role).model_dump(exclude_unset=True) for role in ("solver", "validator")]
+        models = [
+            config.model.for_role(role).model_dump(exclude_unset=True, exclude=_NO_BEARING)
+            for role in ("solver", "validator")
+        ]
         setting = (
             config.environment.model_dump_json(exclude_defaults=True),
             models,

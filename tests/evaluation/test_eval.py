@@ -42,7 +42,7 @@ def test_eval_scores_both_arms_resumes_and_gates(project, model, tasks):
     model.before = lambda _: None
     model.requests.clear()
 
-    result = project.json("eval", "toy", "--tasks", tasks, "--min-gain", 70, status=1)
+    result = project.json("eval", "toy", "--tasks", tasks, "--min-gain", 70, "--set", "model.concurrency=2", status=1)
 
     assert {request.user for request in model.requests} == {"Say the number."}
     without, with_playbook = result["arms"]["none"], result["arms"]["playbook"]
