@@ -68,6 +68,7 @@ def test_it_pins_what_every_tool_needs_and_drops_optional_arguments_after_an_err
             "due must be YYYY-MM-DD",
             {"due": {"type": "string", "pattern": "^[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]$"}},
         ),
+        ("Use S1 (open), S2 (lent) or S3 (lost).", {"state": {"type": "string", "enum": ["S2"]}}),
         ("Pass confirm=true to go ahead.", {"confirm": {"type": "boolean"}}),
         ("Sign in first, then try again.", {}),
     ],

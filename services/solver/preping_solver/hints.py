@@ -5,7 +5,7 @@ from typing import Any
 
 from preping import v1
 from preping.models.replies import Schema
-from preping.text import is_identifier, particulars, vocabulary, words
+from preping.text import is_identifier, offered_for, particulars, vocabulary, words
 from preping.tools import arguments_of
 
 _CHOICES = re.compile(
@@ -53,7 +53,9 @@ def _form(error: str, value: str) -> dict[str, Any]:
     if mask := _MASK.search(error):
         pattern = f"^{re.sub('[YMDHSms]', '[0-9]', mask[0].replace('.', '[.]'))}$"
         return {} if re.match(pattern, value) else {"pattern": pattern}
-    listed = _CHOICES.search(error)
+    if offered := offered_for(value, error):
+        return {"enum": [offered]}
+    listed = _CHOICES.search(re.sub(r" \([^()]*\)", "", error))
     choices = [word for word in re.findall(r"[\w-]+", listed[1]) if word != "or"] if listed else []
     respelt = [word for word in choices if word.casefold() == value.casefold()]
     return {"enum": respelt or choices} if choices and value not in choices else {}
