@@ -4,6 +4,8 @@ UV := $(or $(shell command -v uv 2>/dev/null),$(CURDIR)/.tools/uv/bin/uv)
 RUN := "$(UV)" run --quiet --frozen --all-extras
 export UV
 export PATH := $(PATH):$(CURDIR)/.tools/bin
+# Many images set it, and then each of the tests' processes compiles every dependency again.
+unexport PYTHONDONTWRITEBYTECODE
 
 IMAGE ?= preping:0.1.0
 BUILDER ?= docker

@@ -1,4 +1,5 @@
 import os
+import signal
 
 os.environ |= {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "NONE"}
 
@@ -8,6 +9,9 @@ import trustme
 from tests.support.deployment import Deployment
 from tests.support.project import Project
 from tests.support.scripted_model import ScriptedModel
+
+# A shell's background job ignores SIGINT, and would pass that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
