@@ -124,7 +124,7 @@ async def test_glances_through_its_own_openapi_document(practise, project, model
 
 
 async def test_an_apis_credentials_come_from_the_configuration_and_an_argument_stays_in_its_segment(
-    practise, project, monkeypatch
+    practise, project, model, monkeypatch
 ):
     fields = [
         {"name": name, "in": place, "required": True, "schema": {"type": "string"}}
@@ -140,10 +140,11 @@ async def test_an_apis_credentials_come_from_the_configuration_and_an_argument_s
         await practise(
             {"openapi": {"spec": "api.json", "base_url": url, "query": {"key": "${API_KEY}"}}},
             "a note",
-            ("read", {"id": "a/b?x"}),
+            *(("read", {"id": value}) for value in ("a/b", "..", "a?b#c")),
         )
 
-    assert {(path.count("/"), path.partition("?")[2]) for path in paths} == {(2, "key=open-sesame")}
+    assert set(paths) == {"/notes/a%3Fb%23c?key=open-sesame"}
+    assert any("cannot contain slashes</data>" in request.text for request in model.requests)
 
 
 async def test_a_reset_hook_lets_a_remote_sandbox_have_recipes(practise, project):

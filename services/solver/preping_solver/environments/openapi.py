@@ -38,7 +38,8 @@ class ApiConnection:
         try:
             request = self.document.request(tool, arguments, self.base_url)
         except (FastMCPError, ValueError, TypeError, httpx2.InvalidURL) as error:
-            return Result(f"The arguments make no request: {error}", failed=True)
+            # Later sentences advise on the library's own options, which a model would take for the API's.
+            return Result(f"The arguments make no request: {str(error).partition('. ')[0]}", failed=True)
         request.headers.update(self.headers)
         request.url = request.url.copy_merge_params(self.query) if self.query else request.url
         response, body = await _send(self.http, request, self.seconds)
