@@ -50,6 +50,21 @@ async def test_a_watch_sees_another_connection_write(storages):
             await asyncio.wait_for(change.next(), 30)
 
 
+async def test_a_cancellation_at_any_moment_stops_a_reader(storages):
+    async def read_for_ever():
+        while True:
+            await storages[0].read(CELL)
+            await asyncio.sleep(0)
+
+    for turns in range(40):
+        reader = asyncio.create_task(read_for_ever())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        reader.cancel()
+        await asyncio.wait([reader], timeout=10)
+        assert reader.cancelled()
+
+
 def kafka_settings(address, **more):
     return ProcessSettings(kafka=address, kafka_prefix=f"test-{secrets.token_hex(4)}.", kafka_partitions=1, **more)
 

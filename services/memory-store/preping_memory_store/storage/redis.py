@@ -12,7 +12,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from preping.config.process import ProcessSettings
-from preping.errors import ConfigError, UnavailableError
+from preping.errors import ConfigError, PrepingError, UnavailableError
 from preping_memory_store.storage import Cells
 from preping_memory_store.storage.watchers import Cell, Watchers
 
@@ -71,11 +71,11 @@ class RedisStorage(Watchers):
 
     async def follow_other_processes(self) -> None:
         while True:
-            with suppress(RedisError, OSError):
+            with suppress(PrepingError, RedisError, OSError):
                 async with self._redis.pubsub() as changes:
-                    await changes.subscribe(self._channel)
+                    await _reply(changes.subscribe(self._channel))
                     while True:
-                        self._hear(await changes.get_message(timeout=1))
+                        self._hear(await _reply(changes.get_message(timeout=1)))
             await asyncio.sleep(0.5)
 
     def _hear(self, notice: dict[str, Any] | None) -> None:
@@ -86,12 +86,21 @@ class RedisStorage(Watchers):
 
 
 async def _reply(request: Awaitable[Any]) -> Any:
+    cancellations = _cancellations()
     try:
         return await request
     except AuthenticationError:
         raise ConfigError("Redis refused the password. Check PREPING_REDIS_PASSWORD.") from None
     except (RedisError, OSError) as error:
         raise UnavailableError(f"Redis (PREPING_REDIS) is not usable: {error}") from None
+    finally:
+        # The client sends through `wait_for`, which in Python 3.11 drops a cancellation that comes as it finishes.
+        if _cancellations() > cancellations:
+            raise asyncio.CancelledError
+
+
+def _cancellations() -> int:
+    return task.cancelling() if (task := asyncio.current_task()) else 0
 
 
 @asynccontextmanager
