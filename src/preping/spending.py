@@ -7,8 +7,10 @@ from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 from preping import v1
 from preping.config.run import PracticeSettings
 
-# Later tasks carry a longer playbook, and the last iteration's curation may not be paid for yet.
+# Later tasks carry a longer playbook.
 _MARGIN = 1.3
+# The last iteration is still being curated when the next is proposed. That is about this share of its price.
+_UNPAID = 0.4
 _KEPT_FOR_TRIAL = 0.2
 
 
@@ -52,4 +54,6 @@ def affordable_tasks(run: v1.Run, practice: PracticeSettings) -> int:
         return 0
     if not spent or not ended:
         return practice.tasks
-    return min(practice.tasks, int(left / (_MARGIN * spent / ended)))
+    price = spent / ended
+    owed = _UNPAID * price * min(ended, practice.tasks)
+    return max(0, min(practice.tasks, int((left - owed) / (_MARGIN * price))))

@@ -46,5 +46,5 @@ def test_a_rule_is_found_through_its_tool_and_only_for_tools_at_hand():
     ]
     selector = Selector(v1.Playbook(bullets=rules))
 
-    assert list(selector.select("Please get my money refunded").bullets) == [rules[0], rules[2]]
+    assert list(selector.select("I want my money refunded").bullets) == [rules[0], rules[2]]
     assert list(selector.select(tools=["list_events"]).bullets) == rules[1:]
