@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from kafka import KafkaConsumer, OffsetAndMetadata
+from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata
 
 from preping.runtime import metrics
 from preping.runtime.bus import Message, Receiver
@@ -32,12 +32,24 @@ _COMMIT_SECONDS = 1
 _JOIN_SECONDS = 8
 
 
+class _Rebalance(ConsumerRebalanceListener):  # type: ignore[misc]
+    """The consumer's assignment does not tell: it keeps the old one until the new one comes."""
+
+    under_way = True
+
+    def on_partitions_revoked(self, revoked: object) -> None:
+        self.under_way = True
+
+    def on_partitions_assigned(self, assigned: object) -> None:
+        self.under_way = False
+
+
 class Member:
     def __init__(self, topic: str, group: str, options: dict[str, Any]) -> None:
         self._topic, self._group, self._options = topic, group, options
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=topic)
         self._consumer: Any = None
-        self._offsets = Offsets()
+        self._offsets, self._rebalance = Offsets(), _Rebalance()
         self._committed: dict[Hashable, int] = {}
 
     async def consume(self, receive: Receiver, deliveries: asyncio.TaskGroup, is_current: Callable[[], bool]) -> None:
@@ -69,7 +81,8 @@ class Member:
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
 
     def _join(self) -> None:
-        self._consumer = KafkaConsumer(self._topic, group_id=self._group, **self._options, **_OPTIONS)
+        self._consumer = KafkaConsumer(group_id=self._group, **self._options, **_OPTIONS)
+        self._consumer.subscribe([self._topic], listener=self._rebalance)
 
     def _poll(self, full: bool) -> Any:
         if full:
@@ -81,7 +94,7 @@ class Member:
     def _finish_joining(self) -> None:
         """A member that leaves halfway through joining holds up its group, on some brokers for good."""
         give_up_at = time.monotonic() + _JOIN_SECONDS
-        while not self._consumer.assignment() and time.monotonic() < give_up_at:
+        while self._rebalance.under_way and time.monotonic() < give_up_at:
             self._consumer.poll(_POLL_MS)
 
     def _commit(self, offsets: dict[Hashable, int]) -> None:
