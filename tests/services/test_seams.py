@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import pytest
 
@@ -66,7 +66,7 @@ async def test_a_cancellation_at_any_moment_stops_a_reader(storages):
 
 
 def kafka_settings(address, **more):
-    return ProcessSettings(kafka=address, kafka_prefix=f"test-{secrets.token_hex(4)}.", kafka_partitions=1, **more)
+    return ProcessSettings(kafka=address, kafka_prefix=f"test-{secrets.token_hex(4)}.", kafka_partitions=2, **more)
 
 
 @pytest.fixture(params=["memory", "kafka"])
@@ -120,6 +120,24 @@ async def test_a_long_handler_keeps_its_place_and_an_unfinished_message_comes_ag
         assert (await take()).value == b"next"
     async with consuming(bus, "group") as take:
         assert (await take()).value == b"slow"
+
+
+@pytest.mark.parametrize("bus", ["kafka"], indirect=True)
+async def test_a_group_outlasts_all_its_members_stopping_one_after_another(bus):
+    async def has_a_partition(take):
+        for _ in range(120):
+            await bus.publish(Topic.TASKS, Message(b"anyone?"))
+            with suppress(TimeoutError):
+                return await take(0.5)
+        return None
+
+    async with consuming(bus, "group") as first:
+        assert await has_a_partition(first)
+        async with consuming(bus, "group") as second:
+            assert await has_a_partition(second)
+        await asyncio.sleep(1.2)  # The first has heard of a rebalance, if there is one, and is in the middle of it.
+    async with consuming(bus, "group") as third:
+        assert await has_a_partition(third)
 
 
 async def test_redis_with_a_password_and_tls(tmp_path, certificates):

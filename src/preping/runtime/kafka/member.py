@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata
+from kafka import KafkaConsumer, OffsetAndMetadata
 
 from preping.runtime import metrics
 from preping.runtime.bus import Message, Receiver
@@ -19,7 +19,7 @@ _OPTIONS = {
     "auto_offset_reset": "earliest",
     "allow_auto_create_topics": False,
     "metrics_enabled": False,
-    # A dead member's partitions move within this time.
+    # A stopped member's partitions move within this time.
     "session_timeout_ms": 8000,
     "heartbeat_interval_ms": 1000,
     # Also how long a rebalance waits for a member that has gone.
@@ -29,19 +29,6 @@ _OPTIONS = {
 _MAX_IN_PROGRESS = 20_000
 _POLL_MS = 250
 _COMMIT_SECONDS = 1
-_JOIN_SECONDS = 8
-
-
-class _Rebalance(ConsumerRebalanceListener):  # type: ignore[misc]
-    """The consumer's assignment does not tell: it keeps the old one until the new one comes."""
-
-    under_way = True
-
-    def on_partitions_revoked(self, revoked: object) -> None:
-        self.under_way = True
-
-    def on_partitions_assigned(self, assigned: object) -> None:
-        self.under_way = False
 
 
 class Member:
@@ -49,7 +36,7 @@ class Member:
         self._topic, self._group, self._options = topic, group, options
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=topic)
         self._consumer: Any = None
-        self._offsets, self._rebalance = Offsets(), _Rebalance()
+        self._offsets = Offsets()
         self._committed: dict[Hashable, int] = {}
 
     async def consume(self, receive: Receiver, deliveries: asyncio.TaskGroup, is_current: Callable[[], bool]) -> None:
@@ -67,7 +54,6 @@ class Member:
                     await self._call(
                         self._commit, self._offsets.committable(await self._call(self._consumer.assignment))
                     )
-            await self._call(self._finish_joining)
         finally:
             finished = self._offsets.committable(list(self._committed)) if is_current() else {}
             await self._call(self._leave, finished)
@@ -82,7 +68,7 @@ class Member:
 
     def _join(self) -> None:
         self._consumer = KafkaConsumer(group_id=self._group, **self._options, **_OPTIONS)
-        self._consumer.subscribe([self._topic], listener=self._rebalance)
+        self._consumer.subscribe([self._topic])
 
     def _poll(self, full: bool) -> Any:
         if full:
@@ -90,12 +76,6 @@ class Member:
         else:
             self._consumer.resume(*self._consumer.paused())
         return self._consumer.poll(_POLL_MS)
-
-    def _finish_joining(self) -> None:
-        """A member that leaves halfway through joining holds up its group, on some brokers for good."""
-        give_up_at = time.monotonic() + _JOIN_SECONDS
-        while self._rebalance.under_way and time.monotonic() < give_up_at:
-            self._consumer.poll(_POLL_MS)
 
     def _commit(self, offsets: dict[Hashable, int]) -> None:
         # A commit that a rebalance refuses only means that some messages come again.
@@ -110,4 +90,7 @@ class Member:
         if self._consumer:
             self._commit(offsets)
             with suppress(*FAILURES):
+                # Without its member id the consumer sends no notice, and its session expires instead.
+                # On some brokers, a notice that comes during a rebalance stops the group for good.
+                self._consumer._coordinator.reset_generation()
                 self._consumer.close(autocommit=False, timeout_ms=1000)
