@@ -12,6 +12,8 @@ def test_a_real_model_drives_the_whole_loop(project):
     )
     project.set(environment={"mcp": {"command": SHOP}}).size(1, 3)
     with project.start("build") as build:
+        if psutil.LINUX:  # llama.cpp's threads spin for each other, and crawl beside another test.
+            (process := psutil.Process(build.pid)).cpu_affinity(process.cpu_affinity()[-1:])
         assert "for trying Preping" in build.stderr.readline()
         next(line for line in build.stderr if line.startswith("Run "))
         children = psutil.Process(build.pid).children()

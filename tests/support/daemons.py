@@ -21,9 +21,12 @@ class Daemon:
         return self
 
     def ready(self):
-        eventually(lambda: is_listening(self.port) or self.process.poll() is not None)
+        eventually(lambda: self._is_up() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
         return self
+
+    def _is_up(self):
+        return is_listening(self.port)
 
     def start(self):
         return self.launch().ready()
@@ -38,6 +41,20 @@ class Daemon:
 
     def __exit__(self, *_):
         self.kill()
+
+
+class Service(Daemon):
+    """It takes its port well before it answers there, so its log tells when it is up."""
+
+    def launch(self):
+        self._earlier_starts = self._starts() if self.log.exists() else 0
+        return super().launch()
+
+    def _is_up(self):
+        return self._starts() > self._earlier_starts
+
+    def _starts(self):
+        return self.log.read_bytes().count(b'"serving"')
 
 
 def redis(folder, *flags, tls=False):

@@ -98,7 +98,7 @@ class Deployment(ExitStack):
         flags = ["--listen", f"127.0.0.1:{port}", "--metrics-port", metrics_port]
         flags += [part for config in self.configs for part in ("--config", config)]
         log = self.project.folder / f"{service}-{len(own)}.log"
-        own.append(daemon := daemons.Daemon([*PREPING, "serve", service, *flags], port, log, self.env).launch())
+        own.append(daemon := daemons.Service([*PREPING, "serve", service, *flags], port, log, self.env).launch())
         daemon.metrics_port = metrics_port
         self.callback(daemon.kill)
         return daemon
