@@ -22,7 +22,7 @@ demo: install
 test: install
 	scripts/fetch redis-server grpcurl helm=kubernetes-helm prometheus
 	scripts/fetch-promtool
-	$(RUN) pytest --numprocesses 2 --dist worksteal
+	$(RUN) pytest --numprocesses 3 --dist worksteal
 
 test-cluster: install
 	$(RUN) tests/cluster/run
