@@ -6,12 +6,16 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import pytest
 
+from preping import v1
 from preping.config.process import ProcessSettings
 from preping.errors import ConfigError, UnavailableError
 from preping.runtime.bus import MemoryBus, Message, Topic
 from preping.runtime.kafka import member
 from preping.runtime.kafka.bus import open_kafka
+from preping_memory_store import layout
+from preping_memory_store.ledger import Ledger
 from preping_memory_store.opening import open_storage
+from preping_memory_store.transaction import Database
 from tests.support import daemons
 from tests.support.deployment import OTHER_BROKER
 
@@ -41,6 +45,18 @@ async def test_one_of_many_racing_writers_wins(storages):
 
     assert sum(won) == 1
     assert await storages[0].read(CELL) == b"%d" % won.index(True)
+
+
+async def test_many_runs_count_toward_one_environment_without_colliding(storages):
+    database, tries = Database(storages[0]), []
+
+    async def count(transaction):
+        tries.append(transaction)
+        await Ledger(transaction, v1.Run(name="shop"), []).count(v1.Totals(trajectories=1))
+
+    await asyncio.gather(*(database.change(f"run-{number}", count) for number in range(30)))
+
+    assert (await database.all(layout.TOTALS, v1.Totals))["shop"].trajectories == len(tries) == 30
 
 
 async def test_a_watch_sees_another_connection_write(storages):

@@ -4,7 +4,8 @@ import asyncio
 import hashlib
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import AsyncExitStack
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -15,11 +16,13 @@ from preping_memory_store.storage.watchers import Cell
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
+Turns = WeakValueDictionary[Hashable, asyncio.Lock]
 
 
 class Transaction:
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, storage: Storage, turns: Turns) -> None:
+        self._storage, self._turns = storage, turns
+        self.held = AsyncExitStack()
         self.seen: dict[Cell, bytes | None] = {}
         self.writes: dict[Cell, bytes | None] = {}
 
@@ -31,6 +34,12 @@ class Transaction:
 
     async def get_or_empty(self, cell: Cell, kind: type[M]) -> M:
         return await self.get(cell, kind) or kind()
+
+    async def get_in_turn(self, cell: Cell, kind: type[M]) -> M:
+        """For a cell that changes to many subjects write. They queue from here to their commit, rather than collide."""
+        if cell not in self.seen:
+            await self.held.enter_async_context(self._turns.setdefault(cell, asyncio.Lock()))
+        return await self.get_or_empty(cell, kind)
 
     def put(self, cell: Cell, message: Message) -> None:
         self.writes[cell] = message.SerializeToString()
@@ -46,14 +55,17 @@ class Transaction:
     def delete(self, cell: Cell) -> None:
         self.writes[cell] = None
 
+    def changes(self) -> dict[Cell, bytes | None]:
+        return {cell: value for cell, value in self.writes.items() if self.seen.get(cell, 0) != value}
+
 
 class Database:
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._turns = Turns()
 
     def reader(self) -> Transaction:
-        return Transaction(self.storage)
+        return Transaction(self.storage, self._turns)
 
     async def all(self, bucket: str, kind: type[M]) -> dict[str, M]:
         return {key: kind.FromString(value) for key, value in (await self.storage.read_bucket(bucket)).items()}
@@ -62,11 +74,9 @@ class Database:
         """Repeats the body until nothing that it read has moved. Changes to one subject queue, so few collide."""
         async with self._turns.setdefault(subject, asyncio.Lock()):
             while True:
-                transaction = Transaction(self.storage)
-                result = await body(transaction)
-                writes = {
-                    cell: value for cell, value in transaction.writes.items() if transaction.seen.get(cell, 0) != value
-                }
-                if await self.storage.commit(transaction.seen, writes):
-                    return result
+                transaction = Transaction(self.storage, self._turns)
+                async with transaction.held:
+                    result = await body(transaction)
+                    if await self.storage.commit(transaction.seen, transaction.changes()):
+                        return result
                 await asyncio.sleep(random.uniform(0, 0.01))

@@ -66,7 +66,6 @@ class Records(v1.RecordServiceServicer):
             cell = (layout.charges(ledger.run.id), request.id)
             if await transaction.get(cell, v1.ChargeRequest) is None:
                 transaction.put(cell, request)
-                await ledger.count(v1.Totals(usage=[request.usage]))
                 own = await transaction.get_or_empty(
                     place := layout.spending(ledger.run.id, request.key.iteration), v1.Totals
                 )
@@ -74,6 +73,7 @@ class Records(v1.RecordServiceServicer):
                 transaction.put(place, own)
                 if request.key.stage == v1.STAGE_TRIAL or 0 < ledger.run.trial.iteration == request.key.iteration:
                     spending.add(ledger.run.trial.usage, request.usage)
+                await ledger.count(v1.Totals(usage=[request.usage]))
                 ledger.save()
             return ledger.run
 
