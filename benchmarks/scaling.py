@@ -25,11 +25,11 @@ def crowd() -> None:
         processes = {name: psutil.Process(system[name].process.pid) for name in SERVICES}
         started, runs = time.monotonic(), [system.begin(fresh=True) for _ in range(50)]
         time.sleep(30)
-        among = seconds_of(system.finish(system.begin(settings=SMALL, fresh=True), seconds=3600).run)
-        peaks: Counter[str] = Counter()
+        small, peaks = system.begin(settings=SMALL, fresh=True), Counter[str]()
         while system.call("Run", "ListRuns", active=True).runs:
             peaks |= {name: process.memory_info().rss // 10**6 for name, process in processes.items()}
             time.sleep(2)
+        among = seconds_of(system.finish(small).run)
         seconds, fates = (
             time.monotonic() - started,
             sum((Counter(system.finish(run).fates) for run in runs), Counter[str]()),
