@@ -64,6 +64,18 @@ async def test_a_misread_unit_overrules_the_validator_and_replay_corrects_it(pra
     assert any("Get `customer_id` for `add_credit` from the result of `find_customer`" in c for c in built.contents)
 
 
+async def test_an_amount_that_happens_to_equal_an_id_is_not_a_look_up(practise):
+    built = await practise(
+        "shop",
+        "Give Maple Cafe some credit.",
+        "Gave Maple Cafe",
+        ("find_customer", {"name": "Maple Cafe"}),
+        ("add_credit", {"customer_id": 71, "amount": 71}),
+    )
+
+    assert [content.split("`")[1] for content in built.contents if content.startswith("Get ")] == ["customer_id"]
+
+
 async def test_a_recipe_is_titled_by_what_happened(practise):
     built = await practise("shop", "Cancel order 214.", "Cancelled", ("cancel_order", {"order_id": 212}))
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from preping import v1
-from preping.text import shorten, to_json
+from preping.text import leaves, shorten, to_json
 from preping.tools import arguments_of, schema_of
 from preping_curator.measuring import Replay
 from preping_curator.recipes import MAX_TITLE, Reduction, supplied
 
 _NEXT_PAGE = re.compile(r"next|cursor|continuation", re.IGNORECASE)
 _PAGE_PARAMETER = re.compile(r"page(?!_?size)|cursor|offset|after|token", re.IGNORECASE)
+_REFERENCE = re.compile(r"(?:^|[_-])(?i:id|key|number|code|ref)s?$|[a-z](?:I[dD]|Key|Number|Code|Ref)s?$")
 _ERROR_PREAMBLE = re.compile(r"^Error executing tool \S+: ")
 
 
@@ -60,8 +61,15 @@ def _lookups(reduction: Reduction, task: v1.Task) -> Iterator[v1.Bullet]:
     *earlier, goal = reduction.steps
     for supplier in earlier:
         for name in supplied(supplier, goal, task) if supplier.tool != goal.tool else ():
-            content = f"Get `{name}` for `{goal.tool}` from the result of `{supplier.tool}`; do not guess it."
-            yield _bullet(v1.SECTION_STRATEGIES, content, f"lookup {name}", supplier.tool, goal.tool)
+            if not _may_be_chance(name, supplier, goal):
+                content = f"Get `{name}` for `{goal.tool}` from the result of `{supplier.tool}`; do not guess it."
+                yield _bullet(v1.SECTION_STRATEGIES, content, f"lookup {name}", supplier.tool, goal.tool)
+
+
+def _may_be_chance(name: str, supplier: v1.Step, goal: v1.Step) -> bool:
+    """An amount can equal any number in a result. A number that was looked up is named as a reference, or there."""
+    is_number = any(key == name and str(value).isdecimal() for key, value in leaves(arguments_of(goal)))
+    return is_number and not _REFERENCE.search(name) and name.lower() not in supplier.result.lower()
 
 
 def _shapes(reduction: Reduction) -> Iterator[v1.Bullet]:
