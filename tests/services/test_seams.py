@@ -82,17 +82,23 @@ async def test_a_cancellation_at_any_moment_stops_a_reader(storages):
 
 
 def kafka_settings(address, **more):
-    return ProcessSettings(kafka=address, kafka_prefix=f"test-{secrets.token_hex(4)}.", kafka_partitions=2, **more)
+    return ProcessSettings(kafka=address, kafka_prefix=f"test-{secrets.token_hex(4)}.", **more)
+
+
+@pytest.fixture
+def partitions():
+    """One, so that messages keep their order."""
+    return 1
 
 
 @pytest.fixture(params=["memory", "kafka"])
-async def bus(request, tmp_path):
+async def bus(request, tmp_path, partitions):
     async with AsyncExitStack() as stack:
         if request.param == "memory":
             yield MemoryBus()
         else:
             address = OTHER_BROKER or stack.enter_context(daemons.tansu(tmp_path)).address
-            yield await stack.enter_async_context(open_kafka(kafka_settings(address)))
+            yield await stack.enter_async_context(open_kafka(kafka_settings(address, kafka_partitions=partitions)))
 
 
 @asynccontextmanager
@@ -139,6 +145,7 @@ async def test_a_long_handler_keeps_its_place_and_an_unfinished_message_comes_ag
 
 
 @pytest.mark.parametrize("bus", ["kafka"], indirect=True)
+@pytest.mark.parametrize("partitions", [2])
 async def test_a_group_outlasts_all_its_members_stopping_one_after_another(bus):
     async def has_a_partition(take):
         for _ in range(120):
