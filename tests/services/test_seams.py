@@ -5,12 +5,14 @@ import secrets
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from preping import v1
 from preping.config.process import ProcessSettings
 from preping.errors import ConfigError, UnavailableError
 from preping.runtime.bus import MemoryBus, Message, Topic
-from preping.runtime.kafka import member
+from preping.runtime.kafka import bus as kafka_bus
+from preping.runtime.kafka import connection, member
 from preping.runtime.kafka.bus import open_kafka
 from preping_memory_store import layout
 from preping_memory_store.ledger import Ledger
@@ -161,6 +163,51 @@ async def test_a_group_outlasts_all_its_members_stopping_one_after_another(bus):
         await asyncio.sleep(1.2)  # The first has heard of a rebalance, if there is one, and is in the middle of it.
     async with consuming(bus, "group") as third:
         assert await has_a_partition(third)
+
+
+async def test_publishing_to_topics_that_came_back_smaller_before_anyone_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(kafka_bus, "_CHECK_SECONDS", 3600)
+    with daemons.tansu(tmp_path) as broker:
+        settings = kafka_settings(broker.address, kafka_partitions=12)
+        async with open_kafka(settings) as bus:
+            await bus.publish(Topic.TASKS, Message(b"before"))
+            broker.kill().start()
+            with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
+                connection.ensure_topics(admin, settings.model_copy(update={"kafka_partitions": 1}))
+
+            # The broker takes some for partitions that are gone, and loses them.
+            sent = 0
+            async with asyncio.timeout(90):
+                while sent < 2 * settings.kafka_partitions:
+                    with suppress(UnavailableError):
+                        await bus.publish(Topic.TASKS, Message(b"after"))
+                        sent += 1
+                    await asyncio.sleep(0.01)
+            async with consuming(bus, "group") as take:
+                assert (await take()).value == b"after"
+
+
+@pytest.mark.parametrize("bus", ["kafka"], indirect=True)
+async def test_no_error_of_the_kafka_client_ends_the_bus(bus, monkeypatch):
+    def fails_once(client, method):
+        def fail(*_, **__):
+            monkeypatch.setattr(client, method, real)
+            failed.append(method)
+            raise KeyError(method)
+
+        real = getattr(client, method)
+        monkeypatch.setattr(client, method, fail)
+
+    failed = []
+    fails_once(KafkaAdminClient, "list_topics")
+    fails_once(KafkaConsumer, "poll")
+    fails_once(KafkaProducer, "send")
+    async with consuming(bus, "group") as take, asyncio.timeout(90):
+        while len(failed) < 3:
+            with suppress(UnavailableError):
+                await bus.publish(Topic.TASKS, Message(b"still here"))
+            await asyncio.sleep(0.2)
+        assert (await take()).value == b"still here"
 
 
 async def test_redis_with_a_password_and_tls(tmp_path, certificates):

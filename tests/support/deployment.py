@@ -100,5 +100,13 @@ class Deployment(ExitStack):
         log = self.project.folder / f"{service}-{len(own)}.log"
         own.append(daemon := daemons.Service([*PREPING, "serve", service, *flags], port, log, self.env).launch())
         daemon.metrics_port = metrics_port
+        self.callback(_print_trouble, log)
         self.callback(daemon.kill)
         return daemon
+
+
+def _print_trouble(log):
+    """Pytest shows it for a failed test, where a service that crashed would otherwise look like a slow one."""
+    trouble = [line[:400] for line in log.read_text().splitlines() if '"level": "info"' not in line]
+    if trouble:
+        print(log.name, *trouble[-15:], sep="\n")

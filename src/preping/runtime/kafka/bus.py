@@ -102,7 +102,7 @@ class KafkaBus:
 
     def _send(self, topic: str, message: Message, acknowledged: Future[None]) -> None:
         # In turn, because order does not matter and an even spread over the replicas does.
-        partition = next(self._turns[topic]) % self._layout[topic][1]
+        partition = next(self._turns[topic]) % len(self._producer.partitions_for(topic))
         sent = self._producer.send(topic, message.value, headers=list(message.headers.items()), partition=partition)
         sent.add_callback(lambda _: acknowledged.set_result(None)).add_errback(acknowledged.set_exception)
 

@@ -3,12 +3,13 @@
 from typing import Any
 
 from kafka import KafkaAdminClient
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import TopicAlreadyExistsError
 
 from preping.config.process import ProcessSettings
 from preping.runtime.bus import Topic
 
-FAILURES = (KafkaError, OSError)
+# Not only KafkaError: when the broker changes under it, the client also raises ValueError, RuntimeError and the like.
+FAILURES = (Exception,)
 
 Layout = dict[str, tuple[object, int]]
 """Each topic's id and its number of partitions. An id changes when a topic is lost and made again."""
