@@ -105,7 +105,8 @@ def test_every_message_twice_with_two_replicas_of_everything(system, model):
                 for record in (
                     record for batch in consumer.poll(100).values() for record in batch if not record.headers
                 ):
-                    copies.append(producer.send(record.topic, record.value, headers=[("copy", b"1")]))
+                    producer.send(record.topic, record.value, headers=[("copy", b"1")])
+                    copies.append((record.topic, v1.Key.FromString(record.value).stage))
 
     (repeater := threading.Thread(target=repeat)).start()
     try:
@@ -115,6 +116,8 @@ def test_every_message_twice_with_two_replicas_of_everything(system, model):
         over.set()
         repeater.join()
     assert len(copies) > 3 * ITERATIONS * TASKS
+    passed_on_by_the_solver = copies.count((names[TOPICS.index("trajectories")], v1.STAGE_SOLVE))
+    assert 0 < passed_on_by_the_solver < 1.5 * ITERATIONS * TASKS
     assert len(model.asked("validator")) == len(system.project.calls) == ITERATIONS * TASKS
 
 

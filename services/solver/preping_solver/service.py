@@ -65,8 +65,8 @@ class Solver(Service, v1.SolverServiceServicer):
         if key.stage == v1.STAGE_SURVEY:
             await self._worker.once(key, self._survey)
             await self._worker.publish(Topic.TRIGGERS, key)
-        else:
-            await self._worker.once(keys.at(key, v1.STAGE_SOLVE), self._solve)
+        # The sweep repeats a task while it is queued, and a repeat must not travel on through every stage.
+        elif await self._worker.once(keys.at(key, v1.STAGE_SOLVE), self._solve):
             await self._worker.publish(Topic.TRAJECTORIES, key)
 
     async def _survey(self, job: Job) -> v1.Record:
