@@ -38,8 +38,8 @@ def project(tmp_path, model):
 
 @pytest.fixture
 def deployment(project):
-    """Nothing runs until the test starts it."""
-    with Deployment(project) as deployment:
+    """Nothing runs until the test starts it. Its consumers poll gently, since other tests share the processors."""
+    with Deployment(project, PREPING_KAFKA_FETCH_WAIT_MS="100") as deployment:
         yield deployment
 
 

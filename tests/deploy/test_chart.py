@@ -54,6 +54,12 @@ def test_the_rendered_configuration_loads_and_a_change_rolls_the_pods(tmp_path):
     assert before != after
 
 
+def test_only_the_charts_own_broker_is_trusted_to_answer_a_fetch_early():
+    external = render(kafka={"enabled": False, "external": {"servers": "k:9092"}})
+
+    assert (len(holders(render(), "FETCH_WAIT_MS")), holders(external, "FETCH_WAIT_MS")) == (5, set())
+
+
 def test_external_servers_tls_and_monitoring():
     objects = render(
         kafka={
