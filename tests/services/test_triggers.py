@@ -15,6 +15,7 @@ from tests.support.processes import eventually, free_port, is_listening, serving
 from tests.support.project import TOY
 
 NAME = "com.example_toy"
+BEFORE_YEAR_ONE = "0001-01-01T00:00:00+14:00"
 
 
 def tool(name):
@@ -115,7 +116,7 @@ def test_what_the_rules_do_not_allow_is_counted_and_never_contacted(platform, mo
         assert [platform.post(event) for event in refused.values()] == list(refused)
         assert [system.metric("all", "preping_registry_events_total", result=reason) for reason in refused] == [1] * 4
         assert platform.post(platform.event(5), token="wrong") == 401
-        assert platform.post({"data": 1}) == 400
+        assert platform.post({"data": 1}) == platform.post(platform.event(5) | {"time": BEFORE_YEAR_ONE}) == 400
         assert reached == []
 
         assert platform.post(platform.event(6, remotes=[{"url": f"{other}/mcp"}])) == "accepted"
@@ -146,16 +147,16 @@ def test_events_on_kafka_in_both_encodings(platform):
 
     with KafkaProducer(bootstrap_servers=system.env["PREPING_KAFKA"]) as producer:
         producer.send(topic, b"not an event").get(30)
-        producer.send(
-            topic, json.dumps(platform.event(1)).encode(), headers=[("content-type", b"application/cloudevents+json")]
-        ).get(30)
+        for event in (platform.event(0) | {"time": BEFORE_YEAR_ONE}, platform.event(1)):
+            headers = [("content-type", b"application/cloudevents+json")]
+            producer.send(topic, json.dumps(event).encode(), headers=headers).get(30)
         producer.send(
             topic, json.dumps(data).encode(), headers=[(f"ce_{key}", value.encode()) for key, value in binary.items()]
         ).get(30)
 
     eventually(lambda: len(system.runs()) == 2)
     assert system.finish(NAME).bullets
-    eventually(lambda: system.metric("all", "preping_dead_letters_total", topic="registry-events") == 1)
+    eventually(lambda: system.metric("all", "preping_dead_letters_total", topic="registry-events") == 2)
 
 
 def test_the_registry_is_paged_its_position_kept_and_a_deleted_entry_archived(platform):
@@ -164,7 +165,9 @@ def test_the_registry_is_paged_its_position_kept_and_a_deleted_entry_archived(pl
     def answer(path, _):
         queries.append(query := dict(parse_qsl(urlsplit(path).query)))
         if "cursor" not in query:
-            return 200, {}, {"servers": [{"broken": True}], "metadata": {"nextCursor": "page 2"}}
+            ancient = {"io.modelcontextprotocol.registry/official": {"updatedAt": BEFORE_YEAR_ONE}}
+            unusable = [{"broken": True}, {"server": platform.event(0)["data"], "_meta": ancient}]
+            return 200, {}, {"servers": unusable, "metadata": {"nextCursor": "page 2"}}
         meta = {"io.modelcontextprotocol.registry/official": {"status": status[0]}}
         return 200, {}, {"servers": [{"server": platform.event(0)["data"], "_meta": meta}], "metadata": {}}
 

@@ -3,8 +3,8 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import structlog
@@ -32,23 +32,22 @@ class Intake:
         self._in_order = asyncio.Lock()
 
     async def take(self, source: str, event: Event) -> str:
-        """Returns `accepted`, or the reason that it was ignored."""
-        registration = v1.Registration(
-            name=environment_name(event.server.name), server=event.server.name, removed=event.removed
-        )
-        if not (reason := self._objection(event, registration)):
+        """Returns `accepted`, or the reason that it was ignored. Raises InvalidRequestError if it is malformed."""
+        with _reading(source):
+            registration = v1.Registration(
+                name=environment_name(event.server.name), server=event.server.name, removed=event.removed
+            )
             if event.time:  # A clock that runs ahead would make every later event look stale.
                 registration.event_time.FromDatetime(min(event.time.astimezone(UTC), datetime.now(UTC)))
+            reason = self._objection(event, registration)
+        if not reason:
             request = v1.AnnounceRequest(event_id=event.id, registration=registration)
             reason = (await self._worker.store.triggers.Announce(request)).ignored
         return note(source, reason or ACCEPTED, server=event.server.name)
 
     async def take_cloud_event(self, source: str, parse: Callable[[], BaseCloudEvent]) -> str:
-        try:
+        with _reading(source):
             event = Event.of(parse())
-        except Exception as error:  # The library passes on whatever its parsers raise.
-            note(source, "malformed", cause=(cause := shorten(str(error), 300)))
-            raise InvalidRequestError(f"Not a usable CloudEvent: {cause}") from None
         return await self.take(source, event) if event else note(source, "other_type")
 
     async def receive(self, message: Message) -> None:
@@ -56,13 +55,14 @@ class Intake:
         record = kafka.KafkaMessage(message.headers, None, message.value)
         async with self._in_order:
             while True:
-                with suppress(UnavailableError):
-                    try:
-                        await self.take_cloud_event("kafka", lambda: kafka.from_kafka_event(record))
-                    except InvalidRequestError as error:
-                        await bury(self._worker.bus, Topic.REGISTRY_EVENTS, message, error)
-                    return
-                await asyncio.sleep(1)
+                try:
+                    await self.take_cloud_event("kafka", lambda: kafka.from_kafka_event(record))
+                except UnavailableError:
+                    await asyncio.sleep(1)
+                    continue
+                except Exception as error:
+                    await bury(self._worker.bus, Topic.REGISTRY_EVENTS, message, error)
+                return
 
     def _objection(self, event: Event, registration: v1.Registration) -> str:
         """Also gives the registration the first address that a rule permits."""
@@ -76,6 +76,16 @@ class Intake:
         permitted = (url for url in server.urls if any(rule.permits(server.name, url) for rule in self._rules))
         registration.url = next(permitted, "")
         return "" if registration.url else "url_not_allowed" if server.urls else "no_remote"
+
+
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    """Libraries raise all kinds of error for a hostile value, such as a time before the year 1 or half a character."""
+    try:
+        yield
+    except Exception as error:
+        note(source, "malformed", cause=(cause := shorten(str(error), 300)))
+        raise InvalidRequestError(f"Not a usable event: {cause}") from None
 
 
 def note(source: str, result: str, **details: str) -> str:

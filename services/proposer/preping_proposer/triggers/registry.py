@@ -1,6 +1,7 @@
 """Polls the MCP Registry API, which has no events of its own."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -12,7 +13,7 @@ from preping import v1
 from preping.config import secrets
 from preping.config.base import explain
 from preping.config.triggers import Registry
-from preping.errors import UnavailableError
+from preping.errors import InvalidRequestError, UnavailableError
 from preping.runtime.channel import Store
 from preping_proposer.triggers.events import Event, Server
 from preping_proposer.triggers.intake import Intake, note
@@ -80,7 +81,8 @@ class Poller:
             note("registry", "malformed", cause=explain(error))
             return
         identity = json.dumps([self._registry.url, raw], sort_keys=True)
-        await self._intake.take("registry", Event(identity, entry.server, entry.status == "deleted", entry.updated))
+        with suppress(InvalidRequestError):
+            await self._intake.take("registry", Event(identity, entry.server, entry.status == "deleted", entry.updated))
 
     async def _keep(self, position: v1.Position) -> None:
         await self._triggers.SetPosition(v1.SetPositionRequest(registry=self._registry.url, position=position))
