@@ -2,11 +2,7 @@
 
 import asyncio
 import hmac
-import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import uvicorn
 from cloudevents.core.bindings import http
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -16,14 +12,9 @@ from starlette.routing import Route
 from preping.config import secrets
 from preping.config.triggers import Webhook
 from preping.errors import ConfigError, InvalidRequestError, UnavailableError
+from preping.runtime import http_server
 from preping_proposer.triggers.events import MAX_BYTES
 from preping_proposer.triggers.intake import Intake, note
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # The service decides when to stop.
 
 
 async def serve(webhook: Webhook, intake: Intake) -> None:
@@ -44,23 +35,8 @@ async def serve(webhook: Webhook, intake: Intake) -> None:
             return JSONResponse({"error": str(error)}, 400 if isinstance(error, InvalidRequestError) else 503)
 
     app = Starlette(routes=[Route("/events", receive, methods=["POST"])])
-    server = _Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=2))
-    serving = asyncio.create_task(server.serve([_listen(webhook.listen)]))
-    try:
-        await asyncio.shield(serving)
-    finally:
-        server.should_exit = True
-        await serving
-
-
-def _listen(address: str) -> socket.socket:
-    host, _, port = address.rpartition(":")
-    try:
-        return socket.create_server(
-            (host.strip("[]"), int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except (OSError, OverflowError) as error:
-        raise ConfigError(f"The webhook cannot listen on {address}: {error}") from None
+    async with http_server.serving(app, http_server.listen(webhook.listen, "triggers.webhook.listen")):
+        await asyncio.Event().wait()
 
 
 async def _read(request: Request) -> bytes | None:
