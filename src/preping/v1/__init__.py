@@ -6,6 +6,7 @@ from preping.v1.curator_service_pb2_grpc import *
 from preping.v1.exam_pb2 import *
 from preping.v1.feedback_service_pb2 import *
 from preping.v1.feedback_service_pb2_grpc import *
+from preping.v1.lead_pb2 import *
 from preping.v1.playbook_pb2 import *
 from preping.v1.playbook_service_pb2 import *
 from preping.v1.playbook_service_pb2_grpc import *

@@ -22,20 +22,29 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from preping.v1 import lead_pb2 as preping_dot_v1_dot_lead__pb2
 from preping.v1 import practice_pb2 as preping_dot_v1_dot_practice__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!preping/v1/feedback_service.proto\x12\npreping.v1\x1a\x19preping/v1/practice.proto\"y\n\x14SubmitEpisodeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0binstruction\x18\x02 \x01(\t\x12*\n\ntrajectory\x18\x03 \x01(\x0b\x32\x16.preping.v1.Trajectory\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"\x17\n\x15SubmitEpisodeResponse2g\n\x0f\x46\x65\x65\x64\x62\x61\x63kService\x12T\n\rSubmitEpisode\x12 .preping.v1.SubmitEpisodeRequest\x1a!.preping.v1.SubmitEpisodeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!preping/v1/feedback_service.proto\x12\npreping.v1\x1a\x15preping/v1/lead.proto\x1a\x19preping/v1/practice.proto\"y\n\x14SubmitEpisodeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0binstruction\x18\x02 \x01(\t\x12*\n\ntrajectory\x18\x03 \x01(\x0b\x32\x16.preping.v1.Trajectory\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"\x17\n\x15SubmitEpisodeResponse\"#\n\x13GetUsePolicyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"8\n\x14GetUsePolicyResponse\x12\x0f\n\x07\x65nabled\x18\x01 \x01(\x08\x12\x0f\n\x07\x64\x65tails\x18\x02 \x01(\x08\"{\n\x10ReportUseRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x05\x63\x61lls\x18\x02 \x03(\x0b\x32\x15.preping.v1.CallCount\x12\x1f\n\x05leads\x18\x03 \x03(\x0b\x32\x10.preping.v1.Lead\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"\x13\n\x11ReportUseResponse2\x84\x02\n\x0f\x46\x65\x65\x64\x62\x61\x63kService\x12T\n\rSubmitEpisode\x12 .preping.v1.SubmitEpisodeRequest\x1a!.preping.v1.SubmitEpisodeResponse\x12Q\n\x0cGetUsePolicy\x12\x1f.preping.v1.GetUsePolicyRequest\x1a .preping.v1.GetUsePolicyResponse\x12H\n\tReportUse\x12\x1c.preping.v1.ReportUseRequest\x1a\x1d.preping.v1.ReportUseResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'preping.v1.feedback_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SUBMITEPISODEREQUEST']._serialized_start=76
-  _globals['_SUBMITEPISODEREQUEST']._serialized_end=197
-  _globals['_SUBMITEPISODERESPONSE']._serialized_start=199
-  _globals['_SUBMITEPISODERESPONSE']._serialized_end=222
-  _globals['_FEEDBACKSERVICE']._serialized_start=224
-  _globals['_FEEDBACKSERVICE']._serialized_end=327
+  _globals['_SUBMITEPISODEREQUEST']._serialized_start=99
+  _globals['_SUBMITEPISODEREQUEST']._serialized_end=220
+  _globals['_SUBMITEPISODERESPONSE']._serialized_start=222
+  _globals['_SUBMITEPISODERESPONSE']._serialized_end=245
+  _globals['_GETUSEPOLICYREQUEST']._serialized_start=247
+  _globals['_GETUSEPOLICYREQUEST']._serialized_end=282
+  _globals['_GETUSEPOLICYRESPONSE']._serialized_start=284
+  _globals['_GETUSEPOLICYRESPONSE']._serialized_end=340
+  _globals['_REPORTUSEREQUEST']._serialized_start=342
+  _globals['_REPORTUSEREQUEST']._serialized_end=465
+  _globals['_REPORTUSERESPONSE']._serialized_start=467
+  _globals['_REPORTUSERESPONSE']._serialized_end=486
+  _globals['_FEEDBACKSERVICE']._serialized_start=489
+  _globals['_FEEDBACKSERVICE']._serialized_end=749
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,16 @@ class FeedbackServiceStub:
                 request_serializer=preping_dot_v1_dot_feedback__service__pb2.SubmitEpisodeRequest.SerializeToString,
                 response_deserializer=preping_dot_v1_dot_feedback__service__pb2.SubmitEpisodeResponse.FromString,
                 _registered_method=True)
+        self.GetUsePolicy = channel.unary_unary(
+                '/preping.v1.FeedbackService/GetUsePolicy',
+                request_serializer=preping_dot_v1_dot_feedback__service__pb2.GetUsePolicyRequest.SerializeToString,
+                response_deserializer=preping_dot_v1_dot_feedback__service__pb2.GetUsePolicyResponse.FromString,
+                _registered_method=True)
+        self.ReportUse = channel.unary_unary(
+                '/preping.v1.FeedbackService/ReportUse',
+                request_serializer=preping_dot_v1_dot_feedback__service__pb2.ReportUseRequest.SerializeToString,
+                response_deserializer=preping_dot_v1_dot_feedback__service__pb2.ReportUseResponse.FromString,
+                _registered_method=True)
 
 
 class FeedbackServiceServicer:
@@ -54,6 +64,22 @@ class FeedbackServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetUsePolicy(self, request, context):
+        """What a proxy may report about an environment.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportUse(self, request, context):
+        """Adds what a proxy has seen since its last report. Unknown tools and versions are dropped.
+        Fails with FAILED_PRECONDITION unless the environment turns leads on, with INVALID_ARGUMENT past a limit below,
+        and with RESOURCE_EXHAUSTED if the environment has had too many reports this minute.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_FeedbackServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -61,6 +87,16 @@ def add_FeedbackServiceServicer_to_server(servicer, server):
                     servicer.SubmitEpisode,
                     request_deserializer=preping_dot_v1_dot_feedback__service__pb2.SubmitEpisodeRequest.FromString,
                     response_serializer=preping_dot_v1_dot_feedback__service__pb2.SubmitEpisodeResponse.SerializeToString,
+            ),
+            'GetUsePolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUsePolicy,
+                    request_deserializer=preping_dot_v1_dot_feedback__service__pb2.GetUsePolicyRequest.FromString,
+                    response_serializer=preping_dot_v1_dot_feedback__service__pb2.GetUsePolicyResponse.SerializeToString,
+            ),
+            'ReportUse': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportUse,
+                    request_deserializer=preping_dot_v1_dot_feedback__service__pb2.ReportUseRequest.FromString,
+                    response_serializer=preping_dot_v1_dot_feedback__service__pb2.ReportUseResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -91,6 +127,60 @@ class FeedbackService:
             '/preping.v1.FeedbackService/SubmitEpisode',
             preping_dot_v1_dot_feedback__service__pb2.SubmitEpisodeRequest.SerializeToString,
             preping_dot_v1_dot_feedback__service__pb2.SubmitEpisodeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUsePolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/preping.v1.FeedbackService/GetUsePolicy',
+            preping_dot_v1_dot_feedback__service__pb2.GetUsePolicyRequest.SerializeToString,
+            preping_dot_v1_dot_feedback__service__pb2.GetUsePolicyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportUse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/preping.v1.FeedbackService/ReportUse',
+            preping_dot_v1_dot_feedback__service__pb2.ReportUseRequest.SerializeToString,
+            preping_dot_v1_dot_feedback__service__pb2.ReportUseResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,13 @@ class FeedbackServiceStub:
     """Queues an episode for the validator and the gate.
     Fails with FAILED_PRECONDITION unless the environment turns online learning on, and with RESOURCE_EXHAUSTED if its queue is full.
     """
+    GetUsePolicy: _grpc.UnaryUnaryMultiCallable[_feedback_service_pb2.GetUsePolicyRequest, _feedback_service_pb2.GetUsePolicyResponse]
+    """What a proxy may report about an environment."""
+    ReportUse: _grpc.UnaryUnaryMultiCallable[_feedback_service_pb2.ReportUseRequest, _feedback_service_pb2.ReportUseResponse]
+    """Adds what a proxy has seen since its last report. Unknown tools and versions are dropped.
+    Fails with FAILED_PRECONDITION unless the environment turns leads on, with INVALID_ARGUMENT past a limit below,
+    and with RESOURCE_EXHAUSTED if the environment has had too many reports this minute.
+    """
 
 @_typing.type_check_only
 class FeedbackServiceAsyncStub(FeedbackServiceStub):
@@ -46,6 +53,13 @@ class FeedbackServiceAsyncStub(FeedbackServiceStub):
     SubmitEpisode: _aio.UnaryUnaryMultiCallable[_feedback_service_pb2.SubmitEpisodeRequest, _feedback_service_pb2.SubmitEpisodeResponse]  # type: ignore[assignment]
     """Queues an episode for the validator and the gate.
     Fails with FAILED_PRECONDITION unless the environment turns online learning on, and with RESOURCE_EXHAUSTED if its queue is full.
+    """
+    GetUsePolicy: _aio.UnaryUnaryMultiCallable[_feedback_service_pb2.GetUsePolicyRequest, _feedback_service_pb2.GetUsePolicyResponse]  # type: ignore[assignment]
+    """What a proxy may report about an environment."""
+    ReportUse: _aio.UnaryUnaryMultiCallable[_feedback_service_pb2.ReportUseRequest, _feedback_service_pb2.ReportUseResponse]  # type: ignore[assignment]
+    """Adds what a proxy has seen since its last report. Unknown tools and versions are dropped.
+    Fails with FAILED_PRECONDITION unless the environment turns leads on, with INVALID_ARGUMENT past a limit below,
+    and with RESOURCE_EXHAUSTED if the environment has had too many reports this minute.
     """
 
 class FeedbackServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -59,6 +73,25 @@ class FeedbackServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_feedback_service_pb2.SubmitEpisodeResponse, _abc.Awaitable[_feedback_service_pb2.SubmitEpisodeResponse]]:
         """Queues an episode for the validator and the gate.
         Fails with FAILED_PRECONDITION unless the environment turns online learning on, and with RESOURCE_EXHAUSTED if its queue is full.
+        """
+
+    @_abc_1.abstractmethod
+    def GetUsePolicy(
+        self,
+        request: _feedback_service_pb2.GetUsePolicyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_feedback_service_pb2.GetUsePolicyResponse, _abc.Awaitable[_feedback_service_pb2.GetUsePolicyResponse]]:
+        """What a proxy may report about an environment."""
+
+    @_abc_1.abstractmethod
+    def ReportUse(
+        self,
+        request: _feedback_service_pb2.ReportUseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_feedback_service_pb2.ReportUseResponse, _abc.Awaitable[_feedback_service_pb2.ReportUseResponse]]:
+        """Adds what a proxy has seen since its last report. Unknown tools and versions are dropped.
+        Fails with FAILED_PRECONDITION unless the environment turns leads on, with INVALID_ARGUMENT past a limit below,
+        and with RESOURCE_EXHAUSTED if the environment has had too many reports this minute.
         """
 
 def add_FeedbackServiceServicer_to_server(servicer: FeedbackServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
