@@ -122,3 +122,67 @@ async def test_a_build_never_calls_it_and_records_why(project):
 
     assert [tool.name for tool in built.run.withheld] == ["contents"]
     assert {call["tool"] for call in project.calls} == {"lookup"}
+
+
+def rule(action, effect="deny", resource="*"):
+    return {"action": action, "resource": resource, "effect": effect}
+
+
+def for_agent(*rules, key="agents", name="build"):
+    return {key: {name: {"permissions": list(rules)}}}
+
+
+def opencode(project, settings, file="opencode.json"):
+    servers = {"mcp": {"timeout": {"startup": 9000}, "servers": {"mail": {"type": "local", "command": TOY}}}}
+    (project.folder / file).write_text(json.dumps(servers | settings))
+    return load(project.set(environment={"mcp": None, "mcp_servers": file, "allow": "*"}).file)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"permissions": [rule("mail_save"), rule("shell"), rule("lookup"), rule("mail_[l]ookup")]},
+        {"permissions": [rule("*"), rule("mail_*", "ask"), rule("mail_sav?")]},
+        {"permissions": [rule("mail_save", resource="drafts/*")]},
+        {"permissions": [rule("mail_save"), rule("mail_save", "allow", "drafts/*")]},
+        for_agent(rule("mail_save")),
+        for_agent(rule("mail_save"), key="agent") | {"mcp": {"mail": {"type": "local", "command": TOY}}},
+        for_agent(rule("mail_save"), name="careful") | {"default_agent": "careful"},
+        for_agent(rule("mail_*", "allow"), rule("mail_save")) | {"permissions": [rule("*")]},
+        for_agent(rule("*"), name="plan") | {"permissions": [rule("mail_save")]},
+        for_agent(rule("*", "allow")) | {"permission": {"mail_save": "deny"}},
+        for_agent(rule("mail_save")) | {"mcp": {"servers": {}, "mail": {"type": "local", "command": TOY}}},
+    ],
+)
+async def test_the_permissions_of_opencode_2_are_obeyed(project, settings):
+    async with open_session(opencode(project, settings)) as episode:
+        step = await episode.call("save", '{"name": "x"}')
+
+    assert [tool.name for tool in episode.toolset.withheld] == ["save"]
+    assert step.refused
+
+
+async def test_opencode_2_is_known_under_any_name_and_its_agents_file_counts(project):
+    (project.folder / ".opencode/agents").mkdir(parents=True)
+    (project.folder / ".opencode/agents/build.md").write_text(f"---\npermissions: [{rule('mail_save')}]\n---\n")
+
+    (withheld,) = (await toolset(opencode(project, {}, "work.json"))).withheld
+
+    assert withheld.name == "save"
+    assert "`permissions` in ./.opencode/agents/build.md" in withheld.reason
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"permissions": {"mail_save": "deny"}}, "`permissions`"),
+        (for_agent(rule("shell"), rule("mail_save", "never")), r"`permissions\[1]`"),
+        (for_agent({"action": "mail_save", "effect": "deny"}), r"`permissions\[0]`"),
+        (for_agent(rule("mail_save", "allow") | {"when": "weekdays"}), r"`permissions\[0]`"),
+        ({"policies": [rule("tool.use", resource="mail_save:*")]}, "`policies`"),
+        ({"experimental": {"policies": [rule("tool.use")]}}, "`experimental.policies`"),
+    ],
+)
+async def test_a_rule_of_opencode_2_that_is_not_understood_is_named(project, settings, named):
+    with pytest.raises(ConfigError, match=named):
+        await toolset(opencode(project, settings))

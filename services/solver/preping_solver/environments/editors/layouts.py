@@ -15,6 +15,7 @@ from preping.errors import ConfigError
 from preping.files import read_text
 from preping.text import mapping
 from preping_solver.environments.editors import own_switches
+from preping_solver.environments.editors.entries import has_a_program
 from preping_solver.environments.editors.switches import Settings, Switch
 
 MAX_FILE_BYTES = 20_000_000
@@ -49,6 +50,16 @@ class Editor:
         return {key: value for key, value in settings.items() if key not in self.own_keys}
 
 
+class _Opencode(Editor):
+    def entries(self, settings: Settings) -> dict[str, Any] | None:
+        """Version 1 lists servers under `mcp` and version 2 under `mcp.servers`. One file may do both."""
+        if (table := super().entries(settings)) is None:
+            return None
+        groups = [key for key in ("servers", "timeout") if not has_a_program(mapping(table.get(key)))]
+        first = {name: entry for name, entry in table.items() if name not in groups}
+        return first | (mapping(table.get("servers")) if "servers" in groups else {})
+
+
 CLAUDE_CODE = Editor(
     other_files=(
         "~/.claude/settings.json",
@@ -75,7 +86,7 @@ CODEX = Editor(
     ("~/.codex/config.toml", "$CODEX_HOME/config.toml", ".codex/config.toml"),
     own_keys=("mcp_servers", "tools", "permissions", "default_permissions", "tool_suggest"),
 )
-OPENCODE = Editor(
+OPENCODE = _Opencode(
     ("mcp",),
     tuple(
         f"{place}{name}"
@@ -84,7 +95,7 @@ OPENCODE = Editor(
         if place or "/" not in name
     ),
     own_switches.opencode,
-    ("mcp", "tools", "permission", "agent", "mode", "share", "watcher"),
+    ("mcp", "tools", "permission", "permissions", "agent", "agents", "mode", "share", "watcher"),
 )
 ZED = Editor(
     ("context_servers",),
@@ -102,6 +113,10 @@ _BY_NAME = {
 
 
 def editor_of(path: Path, settings: Settings) -> Editor:
+    # VS Code has `mcp.servers` too, with other types.
+    types = [mapping(entry).get("type") for entry in mapping(mapping(settings.get("mcp")).get("servers")).values()]
+    if "local" in types or "remote" in types or (path.stem == "opencode" and OPENCODE.entries(settings)):
+        return OPENCODE
     for editor in (_BY_NAME.get(path.name) or _BY_NAME.get(path.parent.name) or Editor(), CODEX, ZED, OPENCODE):
         if (entries := editor.entries(settings)) is not None:
             # Only Gemini CLI has these.

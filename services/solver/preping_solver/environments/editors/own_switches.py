@@ -9,21 +9,44 @@ from preping_solver.environments.editors.switches import Settings, Switch, not_u
 
 
 def opencode(server: str, settings: Settings, file: str) -> Iterator[Switch]:
-    """Version 1: opencode.ai/v1/docs/permissions. The default agent's rules come last, and so win."""
-    agent = mapping(
-        (mapping(settings.get("mode")) | mapping(settings.get("agent"))).get(settings.get("default_agent") or "build")
-    )
-    rules: list[tuple[str, bool]] = []
-    for key, table in ((key, scope.get(key)) for scope in (settings, agent) for key in ("tools", "permission")):
-        if not isinstance(table, dict | str | None):
+    """The default agent's rules come last, and so win. Either version may be in use, so each can withhold a tool."""
+    policies = sequence(mapping(settings.get("experimental")).get("policies"))
+    if any(mapping(policy).get("action") != "provider.use" for policy in policies):
+        raise not_understood(f"`experimental.policies` in {file}")
+    agent = settings.get("default_agent") or "build"
+    scopes = [settings, *(mapping(mapping(settings.get(key)).get(agent)) for key in ("mode", "agent", "agents"))]
+    prefixes = tuple(f"{each}_" for each in spellings_of(server))
+    first = tuple(rule for scope in scopes for rule in _opencode_1(server, scope, file))
+    yield Switch(f"`tools` or `permission` in {file}", first, prefixes)
+    second = tuple(rule for scope in scopes for rule in _opencode_2(scope, file))
+    yield Switch(f"`permissions` in {file}", second, prefixes)
+
+
+def _opencode_1(server: str, scope: Settings, file: str) -> Iterator[tuple[str, bool]]:
+    """opencode.ai/v1/docs/permissions."""
+    for key in ("tools", "permission"):
+        if not isinstance(table := scope.get(key), dict | str | None):
             raise not_understood(f"`{key}` in {file}")
         for pattern, action in ({"*": table} if isinstance(table, str) else table or {}).items():
             actions = {value for _, value in leaves(action)}
             if not actions <= {True, False, "allow", "ask", "deny"}:
                 raise not_understood(f"`{key}.{pattern}` in {file}")
-            on = not actions & {False, "deny"}
-            rules.append(("*" if pattern in spellings_of(server) else pattern, on))
-    yield Switch(f"`tools` or `permission` in {file}", tuple(rules), tuple(f"{each}_" for each in spellings_of(server)))
+            yield "*" if pattern in spellings_of(server) else pattern, not actions & {False, "deny"}
+
+
+def _opencode_2(scope: Settings, file: str) -> Iterator[tuple[str, bool]]:
+    """opencode.ai/v2/docs/permissions. A rule for some resources can withhold a tool, but cannot give it back."""
+    if not isinstance(rules := scope.get("permissions"), list | None):
+        raise not_understood(f"`permissions` in {file}")
+    for number, rule in enumerate(rules or ()):
+        match rule:
+            case {"action": str(action), "resource": str(resource), "effect": "allow" | "ask" | "deny", **rest} if (
+                not rest
+            ):
+                if (denies := rule["effect"] == "deny") or set(resource) == {"*"}:
+                    yield action.replace("[", "[[]"), not denies  # Its only wildcards are * and ?.
+            case _:
+                raise not_understood(f"`permissions[{number}]` in {file}")
 
 
 def zed(server: str, settings: Settings, file: str) -> Iterator[Switch]:
