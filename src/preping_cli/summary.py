@@ -68,6 +68,7 @@ def say_summary(run: v1.Run) -> None:
     if run.studies:
         rules = ", ".join(f"{count} {ending.replace('_', ' ')}" for ending, count in sorted(totals.rules.items()))
         rows += [("experiments", str(totals.experiments)), ("candidate rules", rules or "none")]
+        rows += [("leads looked into", str(len(run.leads)))] * bool(run.leads)
     if run.unexplored:
         rows.append(("not experimented on", f"{shorten(', '.join(run.unexplored), 200)} ({run.unexplored_reason})"))
     rows += [(f"study {study.number}", f"broke: {study.error}") for study in run.studies if study.error]

@@ -68,8 +68,8 @@ def test_each_token_reaches_only_its_own_methods_and_no_empty_request_is_an_inte
 
     assert set(statuses("wrong").values()) == {"UNAUTHENTICATED"}
     assert reached("agent") == {"GetPlaybook", "WatchPlaybook", "ListPlaybooks"}
-    assert reached("feedback") - reached("agent") == {"SubmitEpisode"}
-    assert {"StartRun", "Edit", "GetRecord"} <= reached("operator")
+    assert reached("feedback") - reached("agent") == {"SubmitEpisode", "GetUsePolicy", "ReportUse"}
+    assert {"StartRun", "Edit", "GetRecord", "ListLeads"} <= reached("operator")
     assert not {"PutRecord", "CommitBatch", "Announce"} & reached("operator")
     assert set(statuses("service-token").values()) <= {"OK", "NOT_FOUND", "INVALID_ARGUMENT"}
     assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1

@@ -44,7 +44,8 @@ class StoreCollector(Collector):
         totals = await self._database.all(layout.TOTALS, v1.Totals)
         heads = await self._database.all(layout.HEADS, v1.PlaybookHead)
         latest, active = await self._runs(layout.BUILDS), await self._runs(layout.ACTIVE)
-        return [*_counts(totals), *_spending(totals), *_playbooks(heads), *_activity(latest, active, totals)]
+        use = _use(await self._database.all(layout.USE, v1.Use), await self._database.all(layout.LEADS, v1.Backlog))
+        return [*_counts(totals), *_spending(totals), *_playbooks(heads), *_activity(latest, active, totals), *use]
 
     async def _runs(self, index: str) -> list[v1.Run]:
         entries = await self._database.all(index, v1.Run)
@@ -99,6 +100,20 @@ def _activity(latest: list[v1.Run], active: list[v1.Run], names: Iterable[str]) 
         _gauge("runs_active", "Runs in progress.", running),
         _gauge("run_idle_seconds", "The longest that a run in progress has gone without progress.", idle),
     ]
+
+
+def _use(uses: dict[str, v1.Use], backlogs: dict[str, v1.Backlog]) -> list[Metric]:
+    labels = ["environment", "tool", "version"]
+    calls = CounterMetricFamily("preping_proxy_calls", "Tool calls that proxies reported.", labels=labels)
+    errors = CounterMetricFamily("preping_proxy_errors", "Those of them that failed.", labels=labels)
+    for name, use in uses.items():
+        for each in use.calls:
+            calls.add_metric([name, each.tool, str(each.version)], each.calls)
+            errors.add_metric([name, each.tool, str(each.version)], each.errors)
+    waiting: dict[str, float] = {
+        name: sum(each.lead.count >= own.min_count for each in own.entries) for name, own in backlogs.items()
+    }
+    return [calls, errors, _gauge("leads", "Recurring failures that wait for a build.", waiting)]
 
 
 def _gauge(name: str, meaning: str, values: dict[str, float]) -> Metric:

@@ -36,3 +36,8 @@ class Online(Block):
     enabled: bool = False
     batch: int = Field(10, ge=1, le=MAX_TASKS)
     wait_seconds: NonNegativeFloat = 600
+    # What proxies report. `enabled` is about episodes, and has no bearing on these.
+    leads: bool = False
+    lead_details: bool = False
+    lead_count: int = Field(3, ge=1, le=1_000_000)
+    reports_per_minute: int = Field(600, ge=1, le=1_000_000)

@@ -123,7 +123,7 @@ class ReportUseRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     request_id: _builtins.str
-    """Optional. A repeated id counts once."""
+    """Optional. An id that is among the environment's latest 3,000 counts once."""
     @_builtins.property
     def calls(self) -> _containers.RepeatedCompositeFieldContainer[_lead_pb2.CallCount]:
         """Increments. At most 1,000."""

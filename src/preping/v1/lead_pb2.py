@@ -22,17 +22,22 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15preping/v1/lead.proto\x12\npreping.v1\"]\n\x04Lead\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x03(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\x03\x12\x16\n\x0e\x61rguments_json\x18\x04 \x01(\t\x12\r\n\x05\x65rror\x18\x05 \x01(\t\"I\n\tCallCount\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\r\n\x05\x63\x61lls\x18\x03 \x01(\x03\x12\x0e\n\x06\x65rrors\x18\x04 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15preping/v1/lead.proto\x12\npreping.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"]\n\x04Lead\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x03(\t\x12\r\n\x05\x63ount\x18\x03 \x01(\x03\x12\x16\n\x0e\x61rguments_json\x18\x04 \x01(\t\x12\r\n\x05\x65rror\x18\x05 \x01(\t\"\xa2\x01\n\x07\x42\x61\x63klog\x12*\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x19.preping.v1.Backlog.Entry\x12\x11\n\tmin_count\x18\x02 \x01(\x03\x1aX\n\x05\x45ntry\x12\x1e\n\x04lead\x18\x01 \x01(\x0b\x32\x10.preping.v1.Lead\x12/\n\x0breport_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"I\n\tCallCount\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\r\n\x05\x63\x61lls\x18\x03 \x01(\x03\x12\x0e\n\x06\x65rrors\x18\x04 \x01(\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'preping.v1.lead_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LEAD']._serialized_start=37
-  _globals['_LEAD']._serialized_end=130
-  _globals['_CALLCOUNT']._serialized_start=132
-  _globals['_CALLCOUNT']._serialized_end=205
+  _globals['_LEAD']._serialized_start=70
+  _globals['_LEAD']._serialized_end=163
+  _globals['_BACKLOG']._serialized_start=166
+  _globals['_BACKLOG']._serialized_end=328
+  _globals['_BACKLOG_ENTRY']._serialized_start=240
+  _globals['_BACKLOG_ENTRY']._serialized_end=328
+  _globals['_CALLCOUNT']._serialized_start=330
+  _globals['_CALLCOUNT']._serialized_end=403
 # @@protoc_insertion_point(module_scope)

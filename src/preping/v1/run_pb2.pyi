@@ -10,6 +10,7 @@ from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from preping.v1 import lead_pb2 as _lead_pb2
 from preping.v1 import practice_pb2 as _practice_pb2
 from preping.v1 import tool_pb2 as _tool_pb2
 import builtins as _builtins
@@ -372,6 +373,7 @@ class Run(_message.Message):
     LEFT_BEHIND_FIELD_NUMBER: _builtins.int
     UNEXPLORED_FIELD_NUMBER: _builtins.int
     UNEXPLORED_REASON_FIELD_NUMBER: _builtins.int
+    LEADS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     """The environment, which is also the playbook's name."""
@@ -451,6 +453,10 @@ class Run(_message.Message):
     def unexplored(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The tools that experiments may not call, because they may write, and how to let them in."""
 
+    @_builtins.property
+    def leads(self) -> _containers.RepeatedCompositeFieldContainer[_lead_pb2.Lead]:
+        """The leads that its experimenter has been shown, without their details."""
+
     def __init__(
         self,
         *,
@@ -488,10 +494,11 @@ class Run(_message.Message):
         left_behind: _abc.Iterable[_builtins.str] | None = ...,
         unexplored: _abc.Iterable[_builtins.str] | None = ...,
         unexplored_reason: _builtins.str = ...,
+        leads: _abc.Iterable[_lead_pb2.Lead] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "gate", b"gate", "settings", b"settings", "totals", b"totals", "trial", b"trial", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_version", b"base_version", "bullets", b"bullets", "cause", b"cause", "changed", b"changed", "create_time", b"create_time", "crowded_out", b"crowded_out", "exhausted", b"exhausted", "fingerprint", b"fingerprint", "focus", b"focus", "gate", b"gate", "hold", b"hold", "id", b"id", "iteration", b"iteration", "last_gain", b"last_gain", "left_behind", b"left_behind", "live_at_start", b"live_at_start", "name", b"name", "reason", b"reason", "reset", b"reset", "settings", b"settings", "stalled", b"stalled", "state", b"state", "studies", b"studies", "submitted", b"submitted", "tools", b"tools", "totals", b"totals", "trial", b"trial", "unexplored", b"unexplored", "unexplored_reason", b"unexplored_reason", "unreviewed", b"unreviewed", "update_time", b"update_time", "version", b"version", "withdrawn", b"withdrawn", "withheld", b"withheld"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_version", b"base_version", "bullets", b"bullets", "cause", b"cause", "changed", b"changed", "create_time", b"create_time", "crowded_out", b"crowded_out", "exhausted", b"exhausted", "fingerprint", b"fingerprint", "focus", b"focus", "gate", b"gate", "hold", b"hold", "id", b"id", "iteration", b"iteration", "last_gain", b"last_gain", "leads", b"leads", "left_behind", b"left_behind", "live_at_start", b"live_at_start", "name", b"name", "reason", b"reason", "reset", b"reset", "settings", b"settings", "stalled", b"stalled", "state", b"state", "studies", b"studies", "submitted", b"submitted", "tools", b"tools", "totals", b"totals", "trial", b"trial", "unexplored", b"unexplored", "unexplored_reason", b"unexplored_reason", "unreviewed", b"unreviewed", "update_time", b"update_time", "version", b"version", "withdrawn", b"withdrawn", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

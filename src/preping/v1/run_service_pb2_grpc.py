@@ -65,6 +65,11 @@ class RunServiceStub:
                 request_serializer=preping_dot_v1_dot_run__service__pb2.ResumeRunRequest.SerializeToString,
                 response_deserializer=preping_dot_v1_dot_run__service__pb2.ResumeRunResponse.FromString,
                 _registered_method=True)
+        self.ListLeads = channel.unary_unary(
+                '/preping.v1.RunService/ListLeads',
+                request_serializer=preping_dot_v1_dot_run__service__pb2.ListLeadsRequest.SerializeToString,
+                response_deserializer=preping_dot_v1_dot_run__service__pb2.ListLeadsResponse.FromString,
+                _registered_method=True)
 
 
 class RunServiceServicer:
@@ -113,6 +118,13 @@ class RunServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListLeads(self, request, context):
+        """Lists the failures that proxies have reported and that wait for a build.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RunServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -145,6 +157,11 @@ def add_RunServiceServicer_to_server(servicer, server):
                     servicer.ResumeRun,
                     request_deserializer=preping_dot_v1_dot_run__service__pb2.ResumeRunRequest.FromString,
                     response_serializer=preping_dot_v1_dot_run__service__pb2.ResumeRunResponse.SerializeToString,
+            ),
+            'ListLeads': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListLeads,
+                    request_deserializer=preping_dot_v1_dot_run__service__pb2.ListLeadsRequest.FromString,
+                    response_serializer=preping_dot_v1_dot_run__service__pb2.ListLeadsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -310,6 +327,33 @@ class RunService:
             '/preping.v1.RunService/ResumeRun',
             preping_dot_v1_dot_run__service__pb2.ResumeRunRequest.SerializeToString,
             preping_dot_v1_dot_run__service__pb2.ResumeRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListLeads(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/preping.v1.RunService/ListLeads',
+            preping_dot_v1_dot_run__service__pb2.ListLeadsRequest.SerializeToString,
+            preping_dot_v1_dot_run__service__pb2.ListLeadsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -45,6 +45,8 @@ class RunServiceStub:
     """Stops a run. Its finished stages are kept."""
     ResumeRun: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.ResumeRunRequest, _run_service_pb2.ResumeRunResponse]
     """Continues a failed, cancelled or stalled run. After a failure, the tasks that broke are tried again."""
+    ListLeads: _grpc.UnaryUnaryMultiCallable[_run_service_pb2.ListLeadsRequest, _run_service_pb2.ListLeadsResponse]
+    """Lists the failures that proxies have reported and that wait for a build."""
 
 @_typing.type_check_only
 class RunServiceAsyncStub(RunServiceStub):
@@ -63,6 +65,8 @@ class RunServiceAsyncStub(RunServiceStub):
     """Stops a run. Its finished stages are kept."""
     ResumeRun: _aio.UnaryUnaryMultiCallable[_run_service_pb2.ResumeRunRequest, _run_service_pb2.ResumeRunResponse]  # type: ignore[assignment]
     """Continues a failed, cancelled or stalled run. After a failure, the tasks that broke are tried again."""
+    ListLeads: _aio.UnaryUnaryMultiCallable[_run_service_pb2.ListLeadsRequest, _run_service_pb2.ListLeadsResponse]  # type: ignore[assignment]
+    """Lists the failures that proxies have reported and that wait for a build."""
 
 class RunServiceServicer(metaclass=_abc_1.ABCMeta):
     """Starts and follows builds. Wherever a request has `run`, an environment's name stands for its latest run."""
@@ -114,5 +118,13 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_run_service_pb2.ResumeRunResponse, _abc.Awaitable[_run_service_pb2.ResumeRunResponse]]:
         """Continues a failed, cancelled or stalled run. After a failure, the tasks that broke are tried again."""
+
+    @_abc_1.abstractmethod
+    def ListLeads(
+        self,
+        request: _run_service_pb2.ListLeadsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_run_service_pb2.ListLeadsResponse, _abc.Awaitable[_run_service_pb2.ListLeadsResponse]]:
+        """Lists the failures that proxies have reported and that wait for a build."""
 
 def add_RunServiceServicer_to_server(servicer: RunServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

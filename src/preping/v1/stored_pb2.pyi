@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from preping.v1 import lead_pb2 as _lead_pb2
 from preping.v1 import practice_pb2 as _practice_pb2
 from preping.v1 import record_pb2 as _record_pb2
 import builtins as _builtins
@@ -144,6 +145,69 @@ class Submitted(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Submitted: _TypeAlias = Submitted  # noqa: Y015
+
+@_typing.final
+class Use(_message.Message):
+    """What proxies have reported about an environment, leads apart."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALLS_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    REPORTS_FIELD_NUMBER: _builtins.int
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    since: _builtins.float
+    """When the rate limit's minute began, in seconds since the epoch, and the reports accepted since."""
+    reports: _builtins.int
+    @_builtins.property
+    def calls(self) -> _containers.RepeatedCompositeFieldContainer[_lead_pb2.CallCount]:
+        """Running totals. The latest reported comes last."""
+
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Hashes of the latest request ids."""
+
+    def __init__(
+        self,
+        *,
+        calls: _abc.Iterable[_lead_pb2.CallCount] | None = ...,
+        since: _builtins.float = ...,
+        reports: _builtins.int = ...,
+        requests: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "reports", b"reports", "requests", b"requests", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Use: _TypeAlias = Use  # noqa: Y015
+
+@_typing.final
+class Offered(_message.Message):
+    """The leads that recurred when a run started, until its survey shows which it can look into."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEADS_FIELD_NUMBER: _builtins.int
+    HOLD_FIELD_NUMBER: _builtins.int
+    hold: _builtins.str
+    """Why its version is held if it takes any."""
+    @_builtins.property
+    def leads(self) -> _containers.RepeatedCompositeFieldContainer[_lead_pb2.Lead]: ...
+    def __init__(
+        self,
+        *,
+        leads: _abc.Iterable[_lead_pb2.Lead] | None = ...,
+        hold: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hold", b"hold", "leads", b"leads"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Offered: _TypeAlias = Offered  # noqa: Y015
 
 @_typing.final
 class Reservations(_message.Message):

@@ -23,25 +23,26 @@ _sym_db = _symbol_database.Default()
 
 
 from preping.v1 import check_pb2 as preping_dot_v1_dot_check__pb2
+from preping.v1 import lead_pb2 as preping_dot_v1_dot_lead__pb2
 from preping.v1 import playbook_pb2 as preping_dot_v1_dot_playbook__pb2
 from preping.v1 import tool_pb2 as preping_dot_v1_dot_tool__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16preping/v1/study.proto\x12\npreping.v1\x1a\x16preping/v1/check.proto\x1a\x19preping/v1/playbook.proto\x1a\x15preping/v1/tool.proto\"\x85\x01\n\nExperiment\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08question\x18\x02 \x01(\t\x12&\n\x05\x63\x61lls\x18\x03 \x03(\x0b\x32\x17.preping.v1.PlannedCall\x12\x0f\n\x07problem\x18\x04 \x01(\t\x12\x12\n\ncandidates\x18\x05 \x03(\t\x12\x0c\n\x04step\x18\x06 \x01(\x05\"\xb2\x01\n\tCandidate\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\toperation\x18\x02 \x01(\x0b\x32\x15.preping.v1.Operation\x12)\n\x05state\x18\x03 \x01(\x0e\x32\x1a.preping.v1.CandidateState\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0e\n\x06mended\x18\x05 \x01(\x08\x12\x10\n\x08narrowed\x18\x06 \x01(\x08\x12\x12\n\nrevised_at\x18\x07 \x01(\x05\"5\n\x06Ruling\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07verdict\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x86\x02\n\x05Study\x12\r\n\x05tools\x18\x01 \x03(\t\x12\r\n\x05leads\x18\x02 \x03(\t\x12+\n\x0b\x65xperiments\x18\x03 \x03(\x0b\x32\x16.preping.v1.Experiment\x12)\n\ncandidates\x18\x04 \x03(\x0b\x32\x15.preping.v1.Candidate\x12+\n\x0brefutations\x18\x05 \x03(\x0b\x32\x16.preping.v1.Experiment\x12#\n\x07rulings\x18\x06 \x03(\x0b\x32\x12.preping.v1.Ruling\x12 \n\x05reset\x18\x07 \x01(\x0e\x32\x11.preping.v1.Reset\x12\x13\n\x0bleft_behind\x18\x08 \x03(\t*\xeb\x01\n\x0e\x43\x61ndidateState\x12\x1f\n\x1b\x43\x41NDIDATE_STATE_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x43\x41NDIDATE_STATE_CHALLENGED\x10\x01\x12\x1c\n\x18\x43\x41NDIDATE_STATE_RETURNED\x10\x02\x12\x1d\n\x19\x43\x41NDIDATE_STATE_COMMITTED\x10\x03\x12 \n\x1c\x43\x41NDIDATE_STATE_CHECK_FAILED\x10\x04\x12\x1b\n\x17\x43\x41NDIDATE_STATE_REFUTED\x10\x05\x12\x1c\n\x18\x43\x41NDIDATE_STATE_UNTESTED\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16preping/v1/study.proto\x12\npreping.v1\x1a\x16preping/v1/check.proto\x1a\x15preping/v1/lead.proto\x1a\x19preping/v1/playbook.proto\x1a\x15preping/v1/tool.proto\"\x85\x01\n\nExperiment\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08question\x18\x02 \x01(\t\x12&\n\x05\x63\x61lls\x18\x03 \x03(\x0b\x32\x17.preping.v1.PlannedCall\x12\x0f\n\x07problem\x18\x04 \x01(\t\x12\x12\n\ncandidates\x18\x05 \x03(\t\x12\x0c\n\x04step\x18\x06 \x01(\x05\"\xb2\x01\n\tCandidate\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\toperation\x18\x02 \x01(\x0b\x32\x15.preping.v1.Operation\x12)\n\x05state\x18\x03 \x01(\x0e\x32\x1a.preping.v1.CandidateState\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0e\n\x06mended\x18\x05 \x01(\x08\x12\x10\n\x08narrowed\x18\x06 \x01(\x08\x12\x12\n\nrevised_at\x18\x07 \x01(\x05\"5\n\x06Ruling\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07verdict\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\xaa\x02\n\x05Study\x12\r\n\x05tools\x18\x01 \x03(\t\x12\r\n\x05leads\x18\x02 \x03(\t\x12+\n\x0b\x65xperiments\x18\x03 \x03(\x0b\x32\x16.preping.v1.Experiment\x12)\n\ncandidates\x18\x04 \x03(\x0b\x32\x15.preping.v1.Candidate\x12+\n\x0brefutations\x18\x05 \x03(\x0b\x32\x16.preping.v1.Experiment\x12#\n\x07rulings\x18\x06 \x03(\x0b\x32\x12.preping.v1.Ruling\x12 \n\x05reset\x18\x07 \x01(\x0e\x32\x11.preping.v1.Reset\x12\x13\n\x0bleft_behind\x18\x08 \x03(\t\x12\"\n\x08\x66\x61ilures\x18\t \x03(\x0b\x32\x10.preping.v1.Lead*\xeb\x01\n\x0e\x43\x61ndidateState\x12\x1f\n\x1b\x43\x41NDIDATE_STATE_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x43\x41NDIDATE_STATE_CHALLENGED\x10\x01\x12\x1c\n\x18\x43\x41NDIDATE_STATE_RETURNED\x10\x02\x12\x1d\n\x19\x43\x41NDIDATE_STATE_COMMITTED\x10\x03\x12 \n\x1c\x43\x41NDIDATE_STATE_CHECK_FAILED\x10\x04\x12\x1b\n\x17\x43\x41NDIDATE_STATE_REFUTED\x10\x05\x12\x1c\n\x18\x43\x41NDIDATE_STATE_UNTESTED\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'preping.v1.study_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CANDIDATESTATE']._serialized_start=750
-  _globals['_CANDIDATESTATE']._serialized_end=985
-  _globals['_EXPERIMENT']._serialized_start=113
-  _globals['_EXPERIMENT']._serialized_end=246
-  _globals['_CANDIDATE']._serialized_start=249
-  _globals['_CANDIDATE']._serialized_end=427
-  _globals['_RULING']._serialized_start=429
-  _globals['_RULING']._serialized_end=482
-  _globals['_STUDY']._serialized_start=485
-  _globals['_STUDY']._serialized_end=747
+  _globals['_CANDIDATESTATE']._serialized_start=809
+  _globals['_CANDIDATESTATE']._serialized_end=1044
+  _globals['_EXPERIMENT']._serialized_start=136
+  _globals['_EXPERIMENT']._serialized_end=269
+  _globals['_CANDIDATE']._serialized_start=272
+  _globals['_CANDIDATE']._serialized_end=450
+  _globals['_RULING']._serialized_start=452
+  _globals['_RULING']._serialized_end=505
+  _globals['_STUDY']._serialized_start=508
+  _globals['_STUDY']._serialized_end=806
 # @@protoc_insertion_point(module_scope)

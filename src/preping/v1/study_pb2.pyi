@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from preping.v1 import check_pb2 as _check_pb2
+from preping.v1 import lead_pb2 as _lead_pb2
 from preping.v1 import playbook_pb2 as _playbook_pb2
 from preping.v1 import tool_pb2 as _tool_pb2
 import builtins as _builtins
@@ -186,6 +187,7 @@ class Study(_message.Message):
     RULINGS_FIELD_NUMBER: _builtins.int
     RESET_FIELD_NUMBER: _builtins.int
     LEFT_BEHIND_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
     reset: _tool_pb2.Reset.ValueType
     @_builtins.property
     def tools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
@@ -205,6 +207,10 @@ class Study(_message.Message):
 
     @_builtins.property
     def left_behind(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def failures(self) -> _containers.RepeatedCompositeFieldContainer[_lead_pb2.Lead]:
+        """Failures in real use, for the experimenter alone. They are cleared once it has finished."""
+
     def __init__(
         self,
         *,
@@ -216,10 +222,11 @@ class Study(_message.Message):
         rulings: _abc.Iterable[Global___Ruling] | None = ...,
         reset: _tool_pb2.Reset.ValueType = ...,
         left_behind: _abc.Iterable[_builtins.str] | None = ...,
+        failures: _abc.Iterable[_lead_pb2.Lead] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "experiments", b"experiments", "leads", b"leads", "left_behind", b"left_behind", "refutations", b"refutations", "reset", b"reset", "rulings", b"rulings", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "experiments", b"experiments", "failures", b"failures", "leads", b"leads", "left_behind", b"left_behind", "refutations", b"refutations", "reset", b"reset", "rulings", b"rulings", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

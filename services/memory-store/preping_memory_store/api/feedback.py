@@ -1,4 +1,4 @@
-"""FeedbackService: agents' real episodes wait here, and become a run a batch at a time."""
+"""FeedbackService: agents' real episodes wait here, and become a run a batch at a time. Proxies report here."""
 
 import secrets
 import time
@@ -13,6 +13,7 @@ from preping_memory_store.playbooks import versions
 from preping_memory_store.runs import starting
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database, Transaction
+from preping_memory_store.use import reports
 
 MAX_WAITING = 1000
 
@@ -44,6 +45,20 @@ class Feedback(v1.FeedbackServiceServicer):
 
         await self._database.change(name, enqueue)
         return v1.SubmitEpisodeResponse()
+
+    async def GetUsePolicy(self, request: v1.GetUsePolicyRequest, context: object) -> v1.GetUsePolicyResponse:
+        online = (await config_of(self._catalog, self._database.reader(), request.name)).online
+        return v1.GetUsePolicyResponse(enabled=online.leads, details=online.leads and online.lead_details)
+
+    async def ReportUse(self, request: v1.ReportUseRequest, context: object) -> v1.ReportUseResponse:
+        config = await config_of(self._catalog, reader := self._database.reader(), request.name)
+        if not config.online.leads:
+            raise RefusedError(f"{config.name} takes no reports of use. Its operator can set online.leads.")
+        reports.check(request)
+        await self._database.change(
+            config.name, lambda transaction: reports.take_in(transaction, reader, config, request)
+        )
+        return v1.ReportUseResponse()
 
     async def waiting_names(self) -> list[str]:
         return [

@@ -11,6 +11,7 @@ from preping_memory_store.runs import budget, leases, results, schedule, studies
 from preping_memory_store.runs.ledger import Ledger, read_run
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database, Transaction
+from preping_memory_store.use import backlog
 
 T = TypeVar("T")
 
@@ -117,6 +118,7 @@ class Records(v1.RecordServiceServicer):
                 await studies.set_aside_broken(ledger)
                 remarks = (_early_end(ledger.run), await drafts.publish(ledger))
                 await ledger.set_state(v1.RUN_STATE_COMPLETED, " ".join(filter(None, remarks)))
+                await backlog.use_up(ledger.transaction, ledger.run)
             else:
                 return
             ledger.save()

@@ -11,6 +11,7 @@ from preping.config.catalog import Catalog
 from preping.errors import ConfigError, InvalidRequestError, RefusedError
 from preping.runtime.bus import Bus
 from preping_memory_store.environments import config_of
+from preping_memory_store.playbooks import versions
 from preping_memory_store.runs import leases, results, starting
 from preping_memory_store.runs.ledger import Ledger, read_run
 from preping_memory_store.storage import layout
@@ -83,6 +84,13 @@ class Runs(v1.RunServiceServicer):
         run = await self._set_state(request.run, v1.RUN_STATE_RUNNING)
         await starting.notify(self._bus, run.id)
         return v1.ResumeRunResponse(run=run)
+
+    async def ListLeads(self, request: v1.ListLeadsRequest, context: object) -> v1.ListLeadsResponse:
+        reader = self._database.reader()
+        backlog = await reader.get_or_empty((layout.LEADS, request.name), v1.Backlog)
+        if not (backlog.entries or (await versions.read_head(reader, request.name)).latest):
+            await config_of(self._catalog, reader, request.name)  # A mistyped name is an error, and not an empty list.
+        return v1.ListLeadsResponse(backlog=backlog)
 
     async def _set_state(self, reference: str, state: v1.RunState.ValueType) -> v1.Run:
         run_id = await self._resolve(reference)

@@ -112,7 +112,7 @@ async def publish(ledger: Ledger) -> str:
 
     if run.trial.iteration:
         trial.score(run.trial, ledger.iterations[-1])
-        run.hold = trial.objection(run.trial)
+        run.hold = run.hold or trial.objection(run.trial)
     if head.bullets > len(run.withdrawn) and not draft.bullets:
         run.hold = run.hold or "it learned nothing"
     draft.run_id, draft.hold, draft.note = run.id, run.hold, f"run {run.id} ({run.cause})"

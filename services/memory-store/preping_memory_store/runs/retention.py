@@ -1,6 +1,7 @@
-"""Old trajectories expire, except those behind a bullet of a stored version."""
+"""Old trajectories and leads expire, except the trajectories behind a bullet of a stored version."""
 
 import time
+from functools import partial
 
 import structlog
 
@@ -8,6 +9,7 @@ from preping import keys, v1
 from preping_memory_store.runs.ledger import read_run
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database
+from preping_memory_store.use import backlog
 
 log = structlog.get_logger()
 
@@ -32,6 +34,8 @@ async def expire(database: Database, days: float) -> None:
         old = [key for key, seen in (await storage.read_bucket(bucket)).items() if float(seen) <= cutoff]
         if old and await storage.commit({}, dict.fromkeys((bucket, key) for key in old)):
             log.info("forgot old ids", kind=kind, count=len(old))
+    for name in await storage.read_bucket(layout.LEADS):
+        await database.change(name, partial(backlog.expire, name, cutoff))
 
 
 async def _expire_run(database: Database, run: v1.Run) -> None:

@@ -18,6 +18,7 @@ from preping_memory_store.runs import trial
 from preping_memory_store.runs.ledger import Ledger, index_entry
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Transaction
+from preping_memory_store.use import backlog
 
 MAX_EPISODES = 1000
 
@@ -81,6 +82,7 @@ async def start(transaction: Transaction, run_id: str, plan: Plan) -> v1.Run:
         transaction.put(layout.submitted(run_id), v1.Submitted(episodes=plan.submitted))
     else:
         transaction.put((layout.BUILDS, name), index_entry(run))
+        await _offer_leads(transaction, run_id, plan)
     return run
 
 
@@ -102,6 +104,15 @@ async def _open(transaction: Transaction, run: v1.Run) -> None:
     ledger = Ledger(transaction, run, [])
     await ledger.set_state(v1.RUN_STATE_RUNNING)
     ledger.save()
+
+
+async def _offer_leads(transaction: Transaction, run_id: str, plan: Plan) -> None:
+    """A repair takes none, since their hold would keep a broken rule live."""
+    if plan.failing or not plan.settings.practice.experiments:
+        return
+    if leads := await backlog.recurring(transaction, plan.config):
+        hold = "" if plan.config.review == "never" else "its experiments followed leads from real use"
+        transaction.put(layout.offered(run_id), v1.Offered(leads=leads, hold=hold))
 
 
 async def notify(bus: Bus, run_id: str) -> None:

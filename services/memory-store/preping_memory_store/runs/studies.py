@@ -12,6 +12,7 @@ from preping.text import shorten
 from preping_memory_store.playbooks import candidates, drafts
 from preping_memory_store.runs.ledger import Ledger
 from preping_memory_store.storage import layout
+from preping_memory_store.use.masking import without_details
 
 _OPEN = (v1.CANDIDATE_STATE_UNSPECIFIED, v1.CANDIDATE_STATE_CHALLENGED, v1.CANDIDATE_STATE_RETURNED)
 _MAX_QUESTIONS = 20
@@ -53,6 +54,8 @@ async def enter(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
     await _settle(ledger, status, [candidate for candidate in waiting if candidate.state not in _OPEN])
     status.stage = next_stage(study, status, RunSettings.of(ledger.run).practice.experiments or 0)
     status.step += 1
+    if status.stage not in (v1.STAGE_DESIGN, v1.STAGE_EXPERIMENT):
+        study.ClearField("failures")  # The curator is to see only what experiments showed.
     _write(ledger, status, study)
 
 
@@ -90,6 +93,8 @@ def next_stage(study: v1.Study, last: v1.StudyStatus, rounds: int) -> v1.Stage.V
 
 async def _take_in(ledger: Ledger, status: v1.StudyStatus, study: v1.Study, news: v1.Study) -> None:
     prefix = _prefix(ledger, status)
+    if (status.stage, status.step) == (v1.STAGE_DESIGN, 0):
+        ledger.run.leads.extend(map(without_details, study.failures))
     if status.stage in (v1.STAGE_DESIGN, v1.STAGE_REFUTE):
         made = study.experiments if status.stage == v1.STAGE_DESIGN else study.refutations
         for each in news.experiments:

@@ -16,6 +16,7 @@ from preping_memory_store.storage import layout
 _MIN_TASKS_PER_TOOL = 2
 TOOLS_PER_STUDY = 10
 MAX_STUDIES = 12
+LEADS_PER_STUDY = 10
 
 
 async def take_in(ledger: Ledger, survey: v1.Survey) -> None:
@@ -40,11 +41,13 @@ async def take_in(ledger: Ledger, survey: v1.Survey) -> None:
     if 0 < len(changed) < len(run.tools) and run.base_version and not run.submitted and not run.focus:
         _narrow(run, changed)
     if RunSettings.of(run).practice.experiments and not run.submitted:
-        _plan_studies(ledger, toolset, draft)
+        offered = await transaction.get_or_empty(layout.offered(run.id), v1.Offered)
+        transaction.delete(layout.offered(run.id))
+        _plan_studies(ledger, toolset, draft, offered)
 
 
-def _plan_studies(ledger: Ledger, toolset: v1.Toolset, draft: v1.Playbook) -> None:
-    """Servers list related tools together. Where there are too many for one run, the least explored go first."""
+def _plan_studies(ledger: Ledger, toolset: v1.Toolset, draft: v1.Playbook, offered: v1.Offered) -> None:
+    """Servers list related tools together. Those with leads go first, and then the least explored."""
     run = ledger.run
     scope = Scope.of(toolset, RunSettings.of(run).practice)
     names = [tool.name for tool in scope.tools]
@@ -55,8 +58,14 @@ def _plan_studies(ledger: Ledger, toolset: v1.Toolset, draft: v1.Playbook) -> No
     names = [name for name in names if name in run.focus] or ([] if run.focus and run.cause != "repair" else names)
     count, asked = ceil(len(names) / TOOLS_PER_STUDY), {each.tool: len(each.questions) for each in draft.explored}
     groups = [names[len(names) * place // count : len(names) * (place + 1) // count] for place in range(count)]
-    for group in sorted(groups, key=lambda group: sum(asked.get(name, 0) for name in group))[:MAX_STUDIES]:
-        studies.begin(ledger, v1.Study(tools=group, leads=run.withdrawn), v1.STAGE_DESIGN)
+    led = {lead.tool for lead in offered.leads}
+    groups.sort(key=lambda group: (led.isdisjoint(group), sum(asked.get(name, 0) for name in group)))
+    for group in groups[:MAX_STUDIES]:
+        failures = [lead for lead in offered.leads if lead.tool in group][:LEADS_PER_STUDY]
+        studies.begin(ledger, v1.Study(tools=group, leads=run.withdrawn, failures=failures), v1.STAGE_DESIGN)
+    if offered.hold and not led.isdisjoint(names):
+        run.hold = run.hold or offered.hold
+        run.ClearField("trial")  # As for any run that is held from its start.
 
 
 def _narrow(run: v1.Run, changed: list[str]) -> None:

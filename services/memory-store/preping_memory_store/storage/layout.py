@@ -24,6 +24,8 @@ DAYS = "days"  # UTC date: Day
 FEEDBACK = "feedback"  # name: Feedback
 SUBMISSIONS = "submissions"  # hash of a submission's id: when it was seen
 DEMAND = "demand"  # name: Demand
+USE = "use"  # name: Use
+LEADS = "leads"  # name: Backlog
 
 # The kinds of bucket that point to others, before those that they point to.
 POINTERS_FIRST = (
@@ -57,6 +59,10 @@ def reservations(run_id: str) -> Cell:
 
 def submitted(run_id: str) -> Cell:
     return f"run/{run_id}", "submitted"
+
+
+def offered(run_id: str) -> Cell:
+    return f"run/{run_id}", "offered"
 
 
 def waiting(name: str, episode_id: str) -> Cell:
