@@ -48,3 +48,25 @@ def test_a_rule_is_found_through_its_tool_and_only_for_tools_at_hand():
 
     assert list(selector.select("I want my money refunded").bullets) == [rules[0], rules[2]]
     assert list(selector.select(tools=["list_events"]).bullets) == rules[1:]
+
+
+def test_pinned_rules_rank_first_then_the_best_match_then_the_best_evidence_then_the_oldest():
+    rules = [
+        bullet("Read errors."),
+        bullet("Orders expire.", "a"),
+        bullet("Orders merge.", "a"),
+        bullet("Orders split.", "a", helpful=3),
+        bullet("Orders lock.", "a", evidence=v1.EVIDENCE_KIND_CHECKED),
+        bullet("Refund orders.", "a"),
+        bullet("Dates are UTC.", "a", pinned=True),
+        bullet("Pages start at one.", "a"),
+    ]
+
+    ranked = Selector(v1.Playbook(bullets=rules)).ranked("refund an order")
+
+    assert ranked == [rules[place] for place in (6, 5, 4, 3, 1, 2, 0)]
+
+
+@pytest.mark.parametrize("rules", [[], [bullet("404")]])
+def test_a_playbook_with_no_terms_can_be_searched(rules):
+    assert Selector(v1.Playbook(bullets=rules)).ranked("refund") == rules

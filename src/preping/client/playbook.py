@@ -2,14 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from preping import v1
 from preping.playbook.messages import as_messages
 from preping.playbook.render import render
-
-if TYPE_CHECKING:
-    from preping.playbook.selection import Selector
+from preping.playbook.selection import Selector
 
 
 class Playbook:
@@ -42,7 +40,5 @@ class Playbook:
         return f"<Playbook {self.name} version {self.version}, {len(self.bullets)} bullets>"
 
     @cached_property
-    def _selector(self) -> "Selector":
-        from preping.playbook.selection import Selector  # It loads numpy.
-
+    def _selector(self) -> Selector:
         return Selector(self._message)

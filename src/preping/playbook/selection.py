@@ -3,22 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-import bm25s
-import numpy as np
-from numpy.typing import NDArray
-
 from preping import v1
 from preping.errors import InvalidRequestError
+from preping.playbook.index import Index
 from preping.playbook.render import bullet_tokens, shared_tokens, title_tokens
 from preping.playbook.size import strength, support
-from preping.playbook.terms import synonyms, terms
+from preping.playbook.terms import terms
 
 MAX_QUERY_CHARACTERS = 20_000
 # How much a bullet gains from the best match among its tools. It brings in rules that share no word with the task.
 _TOOL_WEIGHT = 1.0
-_SYNONYM_WEIGHT = 0.6
-
-Scores = NDArray[np.float64]
 
 
 class Selector:
@@ -37,11 +31,11 @@ class Selector:
         self._shared = [shared_tokens(bullet, playbook.by_tool) for bullet in self._bullets]
         self._sections = [bullet.section for bullet in self._bullets]
         self._tools = [frozenset(bullet.tools) for bullet in self._bullets]
-        self._general = np.array([not tools for tools in self._tools], dtype=bool)
-        self._pinned = np.array([bullet.pinned for bullet in self._bullets], dtype=bool)
-        self._support = np.array([support(bullet) for bullet in self._bullets])
-        self._strength = np.array([strength(bullet) for bullet in self._bullets])
-        self._by_bullet = _Index([f"{bullet.content} {bullet.recipe.request}" for bullet in self._bullets])
+        self._pinned = {place for place, bullet in enumerate(self._bullets) if bullet.pinned}
+        self._general = {place for place, tools in enumerate(self._tools) if not tools}
+        merits = [(strength(bullet), support(bullet)) for bullet in self._bullets]
+        self._by_merit = sorted(range(len(merits)), key=merits.__getitem__, reverse=True)
+        self._by_bullet = Index([f"{bullet.content} {bullet.recipe.request}" for bullet in self._bullets])
 
         about: dict[str, list[int]] = defaultdict(list)
         for place, bullet in enumerate(self._bullets):
@@ -49,9 +43,8 @@ class Selector:
             for tool in [bullet.recipe.steps[-1].tool] if bullet.recipe.steps else bullet.tools:
                 about[tool].append(place)
         summaries = {tool.name: tool.summary for tool in playbook.tools}
-        self._by_tool = _Index([f"{tool} {tool} {summaries.get(tool, '')}" for tool in about])
-        links = [(number, place) for number, places in enumerate(about.values()) for place in places]
-        self._linked_tools, self._linked_bullets = np.array(links, dtype=int).reshape(-1, 2).T
+        self._by_tool = Index([f"{tool} {tool} {summaries.get(tool, '')}" for tool in about])
+        self._about_tool = list(about.values())
 
     def select(self, query: str = "", tools: Collection[str] = (), max_tokens: int = 0) -> v1.Playbook:
         """Whole bullets, in the playbook's order. Rendered, they fit `max_tokens`; 0 is no limit."""
@@ -72,15 +65,23 @@ class Selector:
         return [self._bullets[place] for place in self._ranked(query, frozenset())]
 
     def _ranked(self, query: str, at_hand: frozenset[str]) -> list[int]:
-        wanted = list(dict.fromkeys(terms(query)))
-        through_tools = np.zeros(len(self._bullets))
-        np.maximum.at(through_tools, self._linked_bullets, self._by_tool.scores(wanted)[self._linked_tools])
-        scores = self._by_bullet.scores(wanted) + _TOOL_WEIGHT * through_tools
-        order = np.lexsort((-self._support, -self._strength, -scores, ~self._pinned))
-        places: list[int] = (
-            order[((scores > 0) | self._general | self._pinned)[order]] if query.strip() else order
-        ).tolist()
+        scores = self._scores(list(dict.fromkeys(terms(query))))
+        bearing = scores.keys() | self._general | self._pinned if query.strip() else range(len(self._bullets))
+        # Each sort keeps the order of the one before among its ties.
+        places = [place for place in self._by_merit if place in bearing]
+        places.sort(key=scores.__getitem__, reverse=True)
+        places.sort(key=self._pinned.__contains__, reverse=True)
         return [place for place in places if self._usable(place, at_hand)] if at_hand else places
+
+    def _scores(self, wanted: list[str]) -> defaultdict[int, float]:
+        scores: defaultdict[int, float] = defaultdict(float)
+        # The best of a bullet's tools is the last to write.
+        for tool, score in sorted(self._by_tool.scores(wanted).items(), key=lambda each: each[1]):
+            for place in self._about_tool[tool]:
+                scores[place] = _TOOL_WEIGHT * score
+        for place, score in self._by_bullet.scores(wanted).items():
+            scores[place] += score
+        return scores
 
     def _usable(self, place: int, at_hand: frozenset[str]) -> bool:
         needs = self._tools[place]
@@ -98,26 +99,3 @@ class Selector:
                 room, room_for_general = room - size, room_for_general - size * general
                 paid.update(shared)
                 yield place
-
-
-class _Index:
-    def __init__(self, texts: list[str]) -> None:
-        documents = [terms(text) for text in texts]
-        self._size = len(documents)
-        self._known = {term for document in documents for term in document}
-        self._bm25 = bm25s.BM25()
-        if self._known:
-            self._bm25.index(documents, show_progress=False)
-
-    def scores(self, wanted: list[str]) -> Scores:
-        """Each word of the query counts once: as it is, or for less as its best synonym."""
-        total = self._exact(wanted)
-        for term in wanted:
-            if others := (synonyms(term) & self._known) - {*wanted}:
-                best = np.max([self._exact([other]) for other in others], axis=0)
-                total += np.maximum(0, _SYNONYM_WEIGHT * best - self._exact([term]))
-        return total
-
-    def _exact(self, wanted: list[str]) -> Scores:
-        known = [term for term in wanted if term in self._known]
-        return np.asarray(self._bm25.get_scores(known), dtype=float) if known else np.zeros(self._size)
