@@ -36,13 +36,13 @@ class Deployment(ExitStack):
         } | self.env
         return self
 
-    def start(self, *services):
+    def start(self, *services, flags=()):
         """A name that is given twice gets two replicas."""
         ports = [(service, free_port()) for service in services or SERVICES]
         for variable, service in (("PREPING_SERVER", "memory-store"), ("PREPING_SOLVER", "solver")):
             if own := [f"127.0.0.1:{port}" for name, port in ports if name in (service, "all")]:
                 self.env.setdefault(variable, own[0] if len(own) == 1 else f"ipv4:{','.join(own)}")
-        for daemon in [self._launch(service, port) for service, port in ports]:
+        for daemon in [self._launch(service, port, flags) for service, port in ports]:
             daemon.ready()
         return self
 
@@ -93,9 +93,9 @@ class Deployment(ExitStack):
     def has_logged(self, service, event):
         return any(line["event"] == event for line in self.logs(service))
 
-    def _launch(self, service, port):
+    def _launch(self, service, port, more_flags=()):
         own, metrics_port = self.replicas.setdefault(service, []), free_port()
-        flags = ["--listen", f"127.0.0.1:{port}", "--metrics-port", metrics_port]
+        flags = ["--listen", f"127.0.0.1:{port}", "--metrics-port", metrics_port, *more_flags]
         flags += [part for config in self.configs for part in ("--config", config)]
         log = self.project.folder / f"{service}-{len(own)}.log"
         own.append(daemon := daemons.Service([*PREPING, "serve", service, *flags], port, log, self.env).launch())

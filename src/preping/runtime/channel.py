@@ -6,7 +6,8 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import grpc
 
@@ -15,6 +16,8 @@ from preping.errors import NotFoundError, UnavailableError
 from preping.runtime.address import Address, error_from
 
 _RETRY_SECONDS = 0.25
+# gRPC begins to refuse calls at 8 kB of metadata.
+_MAX_TOKEN_CHARACTERS = 7000
 
 
 def connect(address: Address, *, patience: float, deadline: float | None = 30) -> grpc.aio.Channel:
@@ -29,11 +32,20 @@ class Store:
     """The memory store's APIs."""
 
     def __init__(self, channel: grpc.aio.Channel) -> None:
+        self._channel = channel
         self.playbooks = v1.PlaybookServiceStub(channel)
+        self.feedback = v1.FeedbackServiceStub(channel)
         self.runs = v1.RunServiceStub(channel)
         self.records = v1.RecordServiceStub(channel)
         self.triggers = v1.TriggerServiceStub(channel)
         self.versions = v1.VersionServiceStub(channel)
+
+    def as_caller(self, token: str) -> "Store":
+        """The same connection, with this token in place of the channel's own, even if it is empty."""
+        # One that gRPC cannot carry is nobody's.
+        carried = token.isascii() and token.isprintable() and len(token) <= _MAX_TOKEN_CHARACTERS
+        metadata = (("authorization", f"Bearer {token}" if token and carried else ""),)
+        return Store(cast(grpc.aio.Channel, _WithMetadata(self._channel, metadata)))
 
     async def playbook(self, name: str, version: int = 0) -> v1.Playbook:
         request = v1.GetPlaybookRequest(name=name, version=version, view=v1.VIEW_STRUCTURED)
@@ -115,8 +127,23 @@ class Store:
             request.page_token = page.next_page_token
 
 
+@dataclass(repr=False)
+class _WithMetadata:
+    """As much of a channel as a stub needs."""
+
+    channel: grpc.aio.Channel
+    metadata: tuple[tuple[str, str], ...]
+
+    def unary_unary(self, *arguments: Any, **options: Any) -> Any:
+        return partial(self.channel.unary_unary(*arguments, **options), metadata=self.metadata)
+
+    def unary_stream(self, *arguments: Any, **options: Any) -> Any:
+        return partial(self.channel.unary_stream(*arguments, **options), metadata=self.metadata)
+
+
 def _with(details: grpc.aio.ClientCallDetails, address: Address, timeout: float | None) -> grpc.aio.ClientCallDetails:
-    return grpc.aio.ClientCallDetails(details.method, timeout, grpc.aio.Metadata(*address.metadata), None, None)
+    metadata = details.metadata or grpc.aio.Metadata(*address.metadata)
+    return grpc.aio.ClientCallDetails(details.method, timeout, metadata, None, None)
 
 
 @dataclass

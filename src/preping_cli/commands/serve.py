@@ -5,7 +5,7 @@ import gc
 import ipaddress
 import secrets
 import signal
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
@@ -57,6 +57,7 @@ async def serve(
     service: ServiceName,
     configs: Annotated[list[Path] | None, Option("--config", help="A YAML file or a folder. May repeat.")] = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="By default, loopback and 7070 to 7074.")] = None,
+    http: Annotated[str | None, Option(metavar="HOST:PORT", help="Also serve playbooks over HTTP here.")] = None,
     metrics_port: Annotated[int | None, Option(min=0, max=65_535, help="Serve /metrics here.")] = None,
     insecure: Annotated[bool, Option("--insecure", help="Listen beyond loopback with no tokens.")] = False,
     as_json: Json = False,
@@ -64,7 +65,9 @@ async def serve(
     settings, catalog = from_environment(), Catalog.read(configs or [])
     names = list(PORTS) if service.value == "all" else [service.value]
     listen, tokens = listen or local(names[0]), tokens_in(settings)
-    interface = _interface(listen, guarded=bool(tokens) or insecure)
+    interface = _interface("--listen", listen, guarded=bool(tokens) or insecure)
+    if http is not None and STORE not in names:
+        raise ConfigError(f"--http is for `serve all` and `serve {STORE}`. The {service.value} has no playbooks.")
     log_to_stderr()
 
     stopping = asyncio.Event()
@@ -73,6 +76,10 @@ async def serve(
             tokens[secrets.token_hex(16)] = Caller.SERVICE
         host = Host(tokens)
         port = host.listen(listen, _credentials(settings))
+        serving = {"service": service.value, "address": _with_port(listen, port)}
+        web = None
+        if http is not None:
+            serving["http"], web = _prepare_http(stack, http, host, settings, tokens, insecure)
         bus = await _open_bus(stack, settings, names)
         services = [await _open_store(stack, settings, catalog, bus)] if STORE in names else []
         if workers := [name for name in names if name != STORE]:
@@ -80,9 +87,10 @@ async def serve(
             services += await _open_workers(stack, workers, catalog, bus, store, solver)
         _export_metrics(stack, interface, metrics_port)
         await stack.enter_async_context(host.running(services, bus, settings.concurrency, settings.drain_seconds))
+        if web:
+            await stack.enter_async_context(web)  # After the store, so that it stops first.
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        serving = {"service": service.value, "address": f"{listen.rpartition(':')[0]}:{port}"}
         log.info("serving", **serving, environments=[config.name for config in catalog])
         if as_json:
             write_json_line(serving)
@@ -91,16 +99,20 @@ async def serve(
         log.info("draining", seconds=settings.drain_seconds)
 
 
-def _interface(listen: str, *, guarded: bool) -> str:
+def _interface(flag: str, listen: str, *, guarded: bool) -> str:
     interface, _, port = listen.rpartition(":")
     if not (interface and port.isdecimal() and int(port) < 2**16):
-        raise ConfigError(f"--listen takes HOST:PORT, such as 127.0.0.1:7070, and not '{listen}'.")
+        raise ConfigError(f"{flag} takes HOST:PORT, such as 127.0.0.1:7070, and not '{listen}'.")
     if not (guarded or _is_loopback(interface := interface.strip("[]"))):
         raise ConfigError(
             f"Anyone who can reach {listen} could read and start runs. "
             "Set PREPING_AGENT_TOKEN, PREPING_OPERATOR_TOKEN and PREPING_SERVICE_TOKEN, or pass --insecure."
         )
     return interface.strip("[]")
+
+
+def _with_port(listen: str, port: int) -> str:
+    return f"{listen.rpartition(':')[0]}:{port}"
 
 
 def _is_loopback(interface: str) -> bool:
@@ -118,12 +130,29 @@ def _credentials(settings: ProcessSettings) -> grpc.ServerCredentials | None:
     return None
 
 
+def _private_port(host: Host) -> str:
+    """For callers in this process, because the certificate need not name loopback."""
+    return f"127.0.0.1:{host.listen('127.0.0.1:0')}"
+
+
+def _prepare_http(
+    stack: AsyncExitStack, listen: str, host: Host, settings: ProcessSettings, tokens: dict[str, Caller], insecure: bool
+) -> tuple[str, AbstractAsyncContextManager[None]]:
+    """Takes the port now. Returns its address, and a server to enter once the host runs."""
+    from preping.runtime import http_server
+    from preping_cli.web.server import serving
+
+    interface = _interface("--http", listen, guarded=bool(tokens) or insecure)
+    listener = stack.enter_context(http_server.listen(listen, "--http"))
+    server = serving(listener, _private_port(host), settings, local_only=not tokens and _is_loopback(interface))
+    return _with_port(listen, listener.getsockname()[1]), server
+
+
 def _peers(settings: ProcessSettings, tokens: dict[str, Caller], own_host: Host | None) -> tuple[Address, Address]:
     """The store's address and the solver's."""
     token = next((token for token, caller in tokens.items() if caller == Caller.SERVICE), settings.token)
     if own_host:
-        # A port of its own, because the certificate need not name loopback.
-        own = Address(f"127.0.0.1:{own_host.listen('127.0.0.1:0')}", token)
+        own = Address(_private_port(own_host), token)
         return own, own
     tls = settings.tls or bool(settings.tls_cert)
     store, solver = settings.server or local(STORE), settings.solver or local("solver")

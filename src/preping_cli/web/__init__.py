@@ -1,0 +1,1 @@
+"""`preping serve --http`: a gRPC client of the store, which makes each call with its caller's token."""
