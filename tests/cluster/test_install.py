@@ -158,6 +158,8 @@ def test_an_event_leads_to_a_playbook_that_outlasts_a_lost_pod_and_an_upgrade(tm
     assert dict(latest(NAME).totals.fates) == {"solved": 9, "infeasible": 3}
     playbook = fetched_by_an_agent("agent")
     assert all(f"Spell {topic(number)} in lower case." in playbook for number in range(12) if number % 4 != 3)
+    over_http = httpx2.get(f"http://{store}:8080/v1/playbooks/{NAME}", headers={"Authorization": tokens["agent"]})
+    assert over_http.text.strip() == playbook.strip()
     eventually(lambda: latest("shop").state == v1.RUN_STATE_COMPLETED, 180, pause=0.5)
 
     helm("upgrade", "--set", "model.timeout=100")

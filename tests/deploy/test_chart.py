@@ -11,6 +11,7 @@ from tests.support.programs import program
 from tests.support.project import ROOT
 
 RULES = {"rules": [{"names": ["a/*"], "urls": ["https://a.test/"]}], "daily": {"max_tokens": 20_000_000}}
+INGRESS = {"enabled": True, "host": "preping.test"}
 
 
 def render(**values):
@@ -97,6 +98,41 @@ def test_no_peers_means_no_one_and_not_everyone():
     assert [rule["ports"] for rule in policy["spec"]["ingress"]] == [[{"port": 7072}]]
 
 
+def test_the_store_serves_http_to_its_clients_unless_that_is_turned_off():
+    clients = [{"podSelector": {"matchLabels": {"a": "b"}}}]
+    objects = render(networkPolicy={"clients": clients})
+    (container,) = objects["Deployment", "memory-store"]["spec"]["template"]["spec"]["containers"]
+    rules = objects["NetworkPolicy", "memory-store"]["spec"]["ingress"]
+    peers = {rule["ports"][0]["port"]: rule["from"] for rule in rules}
+
+    assert (holders(objects, "--http"), container["args"][-2:]) == ({"memory-store"}, ["--http", "0.0.0.0:8080"])
+    assert {"name": "http", "containerPort": 8080} in container["ports"]
+    assert {"name": "http", "port": 8080, "appProtocol": "http"} in objects["Service", "memory-store"]["spec"]["ports"]
+    assert peers[8080] == peers[7070]
+    assert clients[0] in peers[8080]
+    assert ("Ingress", "memory-store") not in objects
+    without = render(http={"enabled": False})
+    assert not any("8080" in json.dumps(without[kind, "memory-store"]) for kind in ("Service", "NetworkPolicy"))
+    assert not holders(without, "--http")
+
+
+def test_an_ingress_leads_to_the_http_port():
+    settings = {"className": "nginx", "annotations": {"a/b": "true"}, "tlsSecret": "public"}
+    objects = render(ingress=INGRESS | settings, tls={"existingSecret": "certificate"})
+    ingress, service = objects["Ingress", "memory-store"], objects["Service", "memory-store"]
+    backend = {"service": {"name": service["metadata"]["name"], "port": {"name": "http"}}}
+    rules = [{"host": "preping.test", "http": {"paths": [{"path": "/", "pathType": "Prefix", "backend": backend}]}}]
+
+    assert ingress["metadata"]["annotations"] == {"a/b": "true"}
+    assert ingress["spec"] == {
+        "ingressClassName": "nginx",
+        "tls": [{"hosts": ["preping.test"], "secretName": "public"}],
+        "rules": rules,
+    }
+    assert {"name": "http", "port": 8080, "appProtocol": "https"} in service["spec"]["ports"]
+    assert render(ingress=INGRESS)["Ingress", "memory-store"]["spec"] == {"rules": rules}
+
+
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
@@ -106,6 +142,10 @@ def test_no_peers_means_no_one_and_not_everyone():
         ({"redis": {"enabled": False}}, "redis.external.url"),
         ({"triggers": {"rules": RULES["rules"]}}, "cap on spending"),
         ({"model": {"name": "m", "roles": {"solver": {"api_key": "plain"}}}}, "readable in a ConfigMap"),
+        ({"ingress": {"enabled": True}}, "ingress.host"),
+        ({"ingress": INGRESS | {"host": "https://preping.test"}}, "ingress.host"),
+        ({"ingress": INGRESS, "http": {"enabled": False}}, "needs http.enabled"),
+        ({"ingress": INGRESS, "networkPolicy": {"clients": []}}, "networkPolicy.clients"),
     ],
 )
 def test_wrong_values_fail_at_render(values, expected):

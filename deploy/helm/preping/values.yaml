@@ -53,8 +53,24 @@ tokens:
   existingSecret: ""
 
 tls:
-  # A Secret with tls.crt, tls.key and ca.crt, for gRPC. It must name the memory store's and the solver's Services.
+  # A Secret with tls.crt, tls.key and ca.crt, for gRPC and HTTP. It must name the memory store's and the solver's Services.
   existingSecret: ""
+
+http:
+  # Serves playbooks over HTTP on port 8080 of the memory store's Service, with the same tokens.
+  enabled: true
+
+ingress:
+  # Routes a host name to the HTTP port. The controller's pods must be among networkPolicy.clients.
+  enabled: false
+  # By default, the cluster's.
+  className: ""
+  # Required, such as preping.example.com.
+  host: ""
+  # For the controller. With tls.existingSecret the port speaks HTTPS, which most controllers have to be told.
+  annotations: {}
+  # A Secret with the host's tls.crt and tls.key. Without it, end TLS further out, or tokens travel in the clear.
+  tlsSecret: ""
 
 # How long trajectories that no bullet cites are kept. 0 keeps them all.
 retentionDays: 30
@@ -129,7 +145,8 @@ redis:
 networkPolicy:
   # Limits who may connect to each pod. Outgoing traffic is not limited.
   enabled: true
-  # NetworkPolicy peers that may reach the memory store, the webhook and /metrics. By default, any pod in the cluster.
+  # NetworkPolicy peers that may reach the memory store (gRPC and HTTP), the webhook and /metrics.
+  # By default, any pod in the cluster.
   clients: [{namespaceSelector: {}}]
   eventSenders: [{namespaceSelector: {}}]
   scrapers: [{namespaceSelector: {}}]

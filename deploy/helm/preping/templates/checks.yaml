@@ -20,6 +20,17 @@
 {{- if and .demo.enabled (hasKey .environments "shop") }}
 {{- fail "demo.enabled adds an environment named shop, and you have one already." }}
 {{- end }}
+{{- if (.ingress).enabled }}
+{{- if not (.http).enabled }}
+{{- fail "ingress.enabled needs http.enabled." }}
+{{- end }}
+{{- if not .ingress.host }}
+{{- fail "Name the Ingress's host: --set ingress.host=NAME." }}
+{{- end }}
+{{- if and .networkPolicy.enabled (not .networkPolicy.clients) }}
+{{- fail "The Ingress could not reach the memory store. Add its controller to networkPolicy.clients." }}
+{{- end }}
+{{- end }}
 {{- if regexMatch `"api_key":"[^$]` (toJson (list .environments .triggers .model.roles)) }}
 {{- fail "An api_key would be readable in a ConfigMap. Write it as ${NAME}, and put NAME in modelSecret." }}
 {{- end }}

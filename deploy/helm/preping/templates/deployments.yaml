@@ -4,6 +4,7 @@
 {{- range $service, $port := include "preping.ports" . | fromYaml }}
 {{- $own := get $.Values.services $service }}
 {{- $isStore := eq $service "memory-store" }}
+{{- $http := and $isStore ($.Values.http).enabled }}
 {{- $variables := compact (list (ternary "" $modelSecret $isStore) (ternary $.Values.toolSecret "" (eq $service "solver"))) }}
 {{- $files := dict "tls" $.Values.tls.existingSecret "kafka" $.Values.kafka.external.caSecret "redis" (ternary $.Values.redis.external.caSecret "" $isStore) }}
 {{- /* The kubelet's gRPC probe cannot speak TLS. */}}
@@ -41,10 +42,13 @@ spec:
         - name: {{ $service }}
           image: {{ $own.image | default (include "preping.image" $) | quote }}
           {{- include "preping.container" $ | nindent 10 }}
-          args: [serve, {{ $service }}, --config, /etc/preping, --listen, "0.0.0.0:{{ $port }}", --metrics-port, "9090"]
+          args: [serve, {{ $service }}, --config, /etc/preping, --listen, "0.0.0.0:{{ $port }}", --metrics-port, "9090"{{ if $http }}, --http, "0.0.0.0:8080"{{ end }}]
           ports:
             - {name: grpc, containerPort: {{ $port }}}
             - {name: metrics, containerPort: 9090}
+            {{- if $http }}
+            - {name: http, containerPort: 8080}
+            {{- end }}
           env:
             {{- include "preping.environment" (list $ $service) | nindent 12 }}
           {{- with $variables }}

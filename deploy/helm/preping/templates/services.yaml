@@ -10,6 +10,9 @@ spec:
   ports:
     - {name: grpc, port: {{ $port }}, appProtocol: grpc}
     - {name: metrics, port: 9090}
+    {{- if and (eq $service "memory-store") ($.Values.http).enabled }}
+    - {name: http, port: 8080, appProtocol: {{ ternary "http" "https" (empty $.Values.tls.existingSecret) }}}
+    {{- end }}
     {{- if and (eq $service "proposer") $.Values.triggers.webhook.enabled }}
     - {name: webhook, port: 7080}
     {{- end }}
