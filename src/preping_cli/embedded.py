@@ -42,13 +42,13 @@ async def embedded(
 
 
 @asynccontextmanager
-async def open_store(settings: ProcessSettings) -> AsyncIterator[Store]:
+async def open_store(settings: ProcessSettings, catalog: Catalog | None = None) -> AsyncIterator[Store]:
     """The server's store if there is one, and otherwise this machine's."""
     if settings.server:
         async with connect_to(settings.server, settings) as channel:
             yield Store(channel)
     else:
-        async with embedded(settings.home, Catalog()) as channel:
+        async with embedded(settings.home, catalog or Catalog()) as channel:
             yield Store(channel)
 
 

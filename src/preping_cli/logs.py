@@ -1,6 +1,7 @@
 """JSON logs: to a file for a command that a person is watching, and to standard error for a service."""
 
 import logging
+import os
 import sys
 from pathlib import Path
 from typing import TextIO
@@ -15,6 +16,19 @@ LOG_FILE = "preping.log"
 
 def log_to_file(home: Path) -> None:
     """The file gets the detail. The terminal gets each kind of warning once, so that a wait is explained."""
+    _configure((home / LOG_FILE).open("a", encoding="utf-8"), _telling_once())
+
+
+def log_warnings() -> None:
+    """For a command that has to work even where PREPING_HOME does not."""
+    _configure(Path(os.devnull).open("w", encoding="utf-8"), _telling_once())  # noqa: SIM115
+
+
+def log_to_stderr() -> None:
+    _configure(sys.stderr)
+
+
+def _telling_once() -> Processor:
     told: set[str] = set()
 
     def tell_once(logger: object, level: str, event: EventDict) -> EventDict:
@@ -23,11 +37,7 @@ def log_to_file(home: Path) -> None:
             tell(f"{event['event']}: {event.get('cause', '')}", "yellow")
         return event
 
-    _configure((home / LOG_FILE).open("a", encoding="utf-8"), tell_once)
-
-
-def log_to_stderr() -> None:
-    _configure(sys.stderr)
+    return tell_once
 
 
 def _configure(file: TextIO, *first: Processor) -> None:

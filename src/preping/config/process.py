@@ -27,6 +27,7 @@ class ProcessSettings(BaseSettings):
     feedback_token: Secret = ""
     operator_token: Secret = ""
     service_token: Secret = ""
+    proxy_token: Secret = ""
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
     concurrency: PositiveInt = 64

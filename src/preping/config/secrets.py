@@ -19,6 +19,10 @@ def referenced(text: str) -> dict[str, str]:
     }
 
 
+def names_in(text: str) -> list[str]:
+    return list(dict.fromkeys(match[1] for match in _REFERENCE.finditer(text)))
+
+
 def _lookup(reference: re.Match[str]) -> str:
     name, default = reference[1], reference[2]
     if name not in os.environ and default is None:

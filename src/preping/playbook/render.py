@@ -31,7 +31,7 @@ def render_legend(bullets: Iterable[v1.Bullet]) -> str:
 
 
 def render_sections(playbook: v1.Playbook) -> str:
-    return "".join(f"\n## {heading}\n{''.join(map(_line, own))}" for heading, own in grouped(playbook).items())
+    return "".join(f"\n## {heading}\n{''.join(map(as_item, own))}" for heading, own in grouped(playbook).items())
 
 
 def grouped(playbook: v1.Playbook) -> dict[str, list[v1.Bullet]]:
@@ -46,8 +46,13 @@ def grouped(playbook: v1.Playbook) -> dict[str, list[v1.Bullet]]:
     return groups
 
 
+def as_item(bullet: v1.Bullet) -> str:
+    # Indented, a bullet's later lines stay inside its list item.
+    return "- " + "\n  ".join(printable(bullet.content).splitlines()) + "\n"
+
+
 def bullet_tokens(bullet: v1.Bullet) -> int:
-    return count_tokens(_line(bullet))
+    return count_tokens(as_item(bullet))
 
 
 def shared_tokens(bullet: v1.Bullet, by_tool: bool) -> dict[str, int]:
@@ -70,8 +75,3 @@ def _heading(bullet: v1.Bullet, by_tool: bool) -> str:
     if not by_tool:
         return HEADINGS[bullet.section]
     return f"`{squeeze(printable(bullet.tools[0]))}`" if bullet.tools else "General"
-
-
-def _line(bullet: v1.Bullet) -> str:
-    # Indented, a bullet's later lines stay inside its list item.
-    return "- " + "\n  ".join(printable(bullet.content).splitlines()) + "\n"

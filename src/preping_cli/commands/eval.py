@@ -1,6 +1,7 @@
 """preping eval."""
 
 import asyncio
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -39,6 +40,7 @@ from preping_eval.cases import Case
 from preping_eval.evaluate import Evaluator
 from preping_eval.exam_file import staleness
 from preping_eval.journal import Journal
+from preping_eval.proxied import proxied
 from preping_eval.requirements import Requirement, unmet
 from preping_eval.results import Arm, Standing, kept_at
 from preping_eval.suites import Choice
@@ -54,12 +56,18 @@ class Benchmark(StrEnum):
     MCP_UNIVERSE = "mcp-universe"
 
 
+class Delivery(StrEnum):
+    PROMPT = "prompt"
+    PROXY = "proxy"
+
+
 @async_command
 async def evaluate(
     name: Name,
     tasks: Annotated[Path | None, Option(help="The tasks, as JSON Lines or CSV, or a benchmark's own.")] = None,
     version: Version = 0,
     against: Annotated[int, Option(min=0, max=MAX_INT32, help="Compare with this version instead of none.")] = 0,
+    delivery: Annotated[Delivery, Option(help="How the lessons reach the agent.")] = Delivery.PROMPT,
     config: SavedConfig = None,
     model: Model = None,
     base_url: BaseUrl = None,
@@ -90,14 +98,22 @@ async def evaluate(
         practised = {arm: await _practised(store, each) if each.version else None for arm, each in playbooks.items()}
         source = await source.or_saved(store, process.home, name)
     loaded = source.load()
+    behind_proxy = {
+        arm: proxied(loaded, each) for arm, each in playbooks.items() if delivery == Delivery.PROXY and each.version
+    }
     journal_path = journal or process.home / "evaluations" / f"{loaded.name}.log"
     with agent_for(loaded, process.home, str(journal_path.absolute()), deployed=True) as endpoint:
         async with open_pipeline(process.home, loaded, endpoint) as pipeline:
             evaluator = await evaluator_for(pipeline, choice, journal_path)
             chosen, arms = choice.among(evaluator.suite.cases), {}
             for arm, each in playbooks.items():
-                attempts = dict(zip(chosen, await evaluator.evaluate(arm, chosen, each), strict=True))
-                arms[arm] = Arm(each.version, practised[arm], attempts)
+                if arm in behind_proxy:
+                    async with open_pipeline(process.home, behind_proxy[arm], endpoint) as own:
+                        other = await _evaluator(own, choice, journal_path, await own.toolset())
+                        attempts = await other.evaluate(arm, choice.among(other.suite.cases), v1.Playbook())
+                else:
+                    attempts = await evaluator.evaluate(arm, chosen, each)
+                arms[arm] = Arm(each.version, practised[arm], dict(zip(chosen, attempts, strict=True)))
     general, aimed = (
         Standing.of({task: case for task, case in chosen.items() if bool(case.rule) == is_aimed}, arms, evaluator.suite)
         for is_aimed in (False, True)
@@ -105,6 +121,7 @@ async def evaluate(
     result = {
         "name": name,
         "consumer": loaded.model.deployed.for_role("solver").label,
+        "delivery": delivery.value,
         "warnings": list(evaluator.warnings),
         **general.as_json(),
         **({"aimed": aimed.as_json()} if aimed.cases else {}),
@@ -125,15 +142,19 @@ async def evaluate(
 
 
 async def evaluator_for(pipeline: Pipeline, choice: Choice, journal: Path) -> Evaluator:
-    config, toolset = pipeline.config, await pipeline.toolset()
-    suite = await choice.load(config, pipeline.channel, pipeline.pool, toolset)
-    warnings = [*filter(None, [staleness(suite.cases, toolset)])]
+    evaluator = await _evaluator(pipeline, choice, journal, toolset := await pipeline.toolset())
+    warnings = [*filter(None, [staleness(evaluator.suite.cases, toolset)])]
     if not toolset.resets and not all(tool.read_only for tool in toolset.tools):
         warnings.append("This environment does not reset, so each task sees what earlier ones wrote.")
     for warning in warnings:
         tell(warning, "yellow")
+    return replace(evaluator, warnings=warnings)
+
+
+async def _evaluator(pipeline: Pipeline, choice: Choice, journal: Path, toolset: v1.Toolset) -> Evaluator:
+    suite = await choice.load(config := pipeline.config, pipeline.channel, pipeline.pool, toolset)
     slots = asyncio.Semaphore(config.model.deployed.for_role("solver").concurrency)
-    return Evaluator(suite, Journal(journal, config, toolset), slots, _tell, warnings)
+    return Evaluator(suite, Journal(journal, config, toolset), slots, _tell)
 
 
 async def _practised(store: Store, playbook: v1.Playbook) -> set[str]:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from async_lru import alru_cache
 from google.protobuf.message import Message
@@ -12,14 +12,12 @@ from prometheus_client import Counter
 from preping import v1
 from preping.errors import InvalidRequestError, NotFoundError
 from preping.playbook.render import render
+from preping.playbook.selection import Selector
 from preping.text import printable
 from preping_memory_store.playbooks import versions
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database
 from preping_memory_store.storage.watchers import Change
-
-if TYPE_CHECKING:
-    from preping.playbook.selection import Selector
 
 FETCHES = Counter("preping_playbook_fetches", "Playbooks sent, or found unchanged.", ["environment"])
 
@@ -102,9 +100,7 @@ class Playbooks(v1.PlaybookServiceServicer):
     async def _serialize(self, name: str, version: int, view: v1.View.ValueType) -> bytes:
         return _response(await self._served(name, version), view).SerializeToString()
 
-    async def _index(self, name: str, version: int) -> "Selector":
-        from preping.playbook.selection import Selector  # It loads numpy, which most commands can do without.
-
+    async def _index(self, name: str, version: int) -> Selector:
         return await asyncio.to_thread(Selector, await self._served(name, version))
 
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from importlib.metadata import version
 from typing import Any, Protocol
 
 from mcp import Client, MCPError, types
@@ -25,8 +26,11 @@ from preping_solver.environments.origin import Origin
 from preping_solver.environments.workspace import Workspace
 from preping_solver.schemas import with_sound_shapes
 
+# A proxy of ours knows it, and adds no lessons.
+CLIENT = types.Implementation(name="preping", version=version("preping"))
+
 _MAX_INSTRUCTIONS = 10_000
-_OWN_SCHEMA = "preping/schema"
+_AS_LISTED = "preping/tool"
 
 # The commands and URLs that have turned out to need the older way.
 _older: set[str] = set()
@@ -66,7 +70,9 @@ class McpConnection:
                 page = await self._client.list_tools(cursor=cursors[-1])
             except (MCPError, OAuthError, ValidationError) as error:
                 raise _failure(self._link, error) from None
-            tools |= {tool.name: _tool(tool) for tool in page.tools if tool.name not in tools}
+            tools |= {
+                tool.name: tool_from((tool.meta or {})[_AS_LISTED]) for tool in page.tools if tool.name not in tools
+            }
             # An empty cursor is still a cursor. One that comes round again would never end.
             if page.next_cursor in cursors and len(tools) <= MAX_TOOLS:
                 return list(tools.values())
@@ -138,6 +144,7 @@ async def _open(
 async def _client(link: Link, seconds: float, older: bool) -> AsyncIterator[Client]:
     client = Client(
         link.open(older=older),
+        client_info=CLIENT,
         mode="legacy" if older else "auto",
         read_timeout_seconds=seconds,
         validate_tool_results=False,
@@ -159,17 +166,15 @@ async def _mend_schemas(message: Any, call_next: Callable[[Any], Awaitable[dict[
     result = await call_next(message)
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
         for tool in (tool for tool in result["tools"] if isinstance(tool, dict)):
-            tool["_meta"] = {_OWN_SCHEMA: to_json(with_sound_shapes(mapping(tool.get("inputSchema"))))}
-            tool["inputSchema"] = {"type": "object"}
-            tool["description"] = text if isinstance(text := tool.get("description"), str) else ""
+            tool |= {"_meta": {_AS_LISTED: dict(tool)}, "inputSchema": {"type": "object"}, "description": ""}
             tool.pop("outputSchema", None)
     return result
 
 
-def _tool(tool: types.Tool) -> v1.Tool:
+def tool_from(listed: Mapping[str, Any]) -> v1.Tool:
     return v1.Tool(
-        name=tool.name,
-        description=tool.description or "",
-        parameters_json=(tool.meta or {})[_OWN_SCHEMA],
-        read_only=bool(tool.annotations and tool.annotations.read_only_hint),
+        name=listed["name"],
+        description=text if isinstance(text := listed.get("description"), str) else "",
+        parameters_json=to_json(with_sound_shapes(mapping(listed.get("inputSchema")))),
+        read_only=mapping(listed.get("annotations")).get("readOnlyHint") is True,
     )

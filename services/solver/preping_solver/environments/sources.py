@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from fnmatch import fnmatchcase
 from importlib import import_module
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from preping import extras
@@ -14,6 +15,7 @@ from preping.config.file import Config
 from preping.errors import ConfigError
 from preping_solver.environments import Connection, mcp_server, plugin
 from preping_solver.environments.combined import Combined
+from preping_solver.environments.editors.proxy_entry import unwrapped
 from preping_solver.environments.editors.servers import EditorServer, read_servers
 from preping_solver.environments.origin import Origin
 from preping_solver.environments.workspace import Workspace
@@ -35,7 +37,7 @@ def sources_of(config: Config) -> Sources:
     for name, source in chosen.items():
         if isinstance(source, EditorServer) and source.refusal:
             raise ConfigError(source.refusal + origin_of(config, chosen, name).how_to_leave_out)
-    return chosen
+    return {name: each.model_copy(update={"mcp": each.mcp and unwrapped(each.mcp)}) for name, each in chosen.items()}
 
 
 def resets(environment: EnvironmentConfig, sources: Sources) -> bool:
@@ -71,6 +73,17 @@ def origin_of(config: Config, sources: Sources, name: str) -> Origin:
     return Origin(name, key, str(config.environment.mcp_servers or ""), [other for other in sources if other != name])
 
 
+def mcp_server_of(source: ToolSource, config_dir: Path) -> McpServer | None:
+    """Python functions are served as one too."""
+    if not (functions := source.python):
+        return source.mcp
+    module = functions.module
+    if module.endswith(".py") and not module.startswith(("{", "$")):
+        module = str(config_dir / Path(module).expanduser())
+    command = ["{python}", "-m", "preping_solver.environments.functions", module, *functions.read_only]
+    return McpServer(command=command, env={"PYTHONPATH": "{config_dir}"} | functions.env)
+
+
 async def _open(
     source: ToolSource, workspace: Workspace, seconds: float, origin: Origin
 ) -> AbstractAsyncContextManager[Connection]:
@@ -84,9 +97,6 @@ async def _open(
         from preping_solver.environments.openapi import connection
 
         return connection.connect(source.openapi, workspace, seconds, origin)
-    if functions := source.python:
-        module = str(workspace.path(functions.module)) if functions.module.endswith(".py") else functions.module
-        command = ["{python}", "-m", "preping_solver.environments.functions", module, *functions.read_only]
-        source = ToolSource(mcp=McpServer(command=command, env={"PYTHONPATH": "{config_dir}"} | functions.env))
-    assert source.mcp is not None
-    return mcp_server.connect(source.mcp, workspace, seconds, origin)
+    server = mcp_server_of(source, workspace.config_dir)
+    assert server is not None
+    return mcp_server.connect(server, workspace, seconds, origin)

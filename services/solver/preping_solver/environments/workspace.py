@@ -9,10 +9,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_hex
+from typing import Any
 
 from preping.config import secrets
+from preping.config.environment import EPISODE
 from preping.config.file import Config
 from preping.errors import ConfigError
+from preping.text import map_strings
 
 
 @dataclass(frozen=True)
@@ -23,21 +26,21 @@ class Workspace:
     episode: str = field(default_factory=lambda: token_hex(8))
 
     def expand(self, text: str) -> str:
-        places = {
-            "config_dir": self.config_dir,
-            "scratch": self.scratch,
-            "python": sys.executable,
-            "episode": self.episode,
-        }
-        for name, place in places.items():
-            text = text.replace(f"{{{name}}}", str(place))
-        return secrets.resolve(text)
+        text = text.replace("{scratch}", str(self.scratch)).replace(EPISODE, self.episode)
+        return secrets.resolve(fill_in(text, self.config_dir))
 
     def expand_all(self, values: Mapping[str, str]) -> dict[str, str]:
         return {name: self.expand(value) for name, value in values.items()}
 
     def path(self, text: str | Path) -> Path:
         return self.config_dir / Path(self.expand(str(text))).expanduser()
+
+
+def fill_in(settings: Any, config_dir: Path) -> Any:
+    """The placeholders that are the same in every episode."""
+    return map_strings(
+        settings, lambda _, text: text.replace("{config_dir}", str(config_dir)).replace("{python}", sys.executable)
+    )
 
 
 @asynccontextmanager

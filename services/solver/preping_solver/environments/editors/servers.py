@@ -14,7 +14,7 @@ from preping_solver.environments.editors.entries import EntryReader, has_a_progr
 from preping_solver.environments.editors.layouts import Editor
 from preping_solver.environments.editors.switches import Settings, Switch
 
-_EDITOR_FOLDERS = (".vscode", ".cursor", ".gemini", ".roo", ".codex", ".zed", ".devcontainer")
+_EDITOR_FOLDERS = (".vscode", ".cursor", ".gemini", ".roo", ".codex", ".zed", ".opencode", ".devcontainer")
 _APPROVED = "enabledMcpjsonServers"
 
 log = structlog.get_logger()
