@@ -1,18 +1,20 @@
 """Embedded mode: the same services in this process, on an in-process bus and SQLite."""
 
-import secrets
+import getpass
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import grpc
 
+from preping import v1
 from preping.config.catalog import Catalog
 from preping.config.process import ProcessSettings
-from preping.runtime.access import Caller
+from preping.runtime.access import everywhere
 from preping.runtime.address import Address
 from preping.runtime.bus import Bus, MemoryBus
 from preping.runtime.channel import Store, connect
+from preping.runtime.guard import Guard
 from preping.runtime.host import Host, Service
 from preping_cli.logs import log_to_file
 from preping_memory_store.service import MemoryStore
@@ -29,14 +31,15 @@ async def embedded(
 ) -> AsyncIterator[grpc.aio.Channel]:
     """Yields a channel to the memory store and to the other services that `others` makes."""
     # Other users of this machine can reach loopback too.
-    token, bus = secrets.token_hex(16), MemoryBus()
+    guard, bus = Guard(), MemoryBus()
+    token = guard.invent(local_user(v1.ROLE_SERVICE))
     async with open_storage(ProcessSettings.model_construct(home=home)) as storage:
         log_to_file(home)
-        host = Host({token: Caller.SERVICE})
+        host = Host(guard)
         address = Address(f"127.0.0.1:{host.listen('127.0.0.1:0')}", token)
         async with (
             connect(address, patience=0, deadline=None) as channel,
-            host.running([MemoryStore(storage, catalog, bus), *others(channel, bus)], bus),
+            host.running([MemoryStore(storage, catalog, bus, guard), *others(channel, bus)], bus),
         ):
             yield channel
 
@@ -50,6 +53,14 @@ async def open_store(settings: ProcessSettings, catalog: Catalog | None = None) 
     else:
         async with embedded(settings.home, catalog or Catalog()) as channel:
             yield Store(channel)
+
+
+def local_user(role: v1.Role.ValueType) -> v1.Identity:
+    """Whoever can read PREPING_HOME may do anything with it. The name is for the audit log."""
+    try:
+        return everywhere(f"local:{getpass.getuser()}", role)
+    except (KeyError, OSError):  # A container's user may have no name.
+        return everywhere("local", role)
 
 
 def connect_to(target: str, settings: ProcessSettings, deadline: float = 30) -> grpc.aio.Channel:

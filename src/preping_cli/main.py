@@ -43,6 +43,8 @@ COMMANDS = {
     "serve": Command("serve:serve", "Run one of the five services, or all of them."),
     "proxy": Command("proxy:proxy", "Stand in front of an MCP server, and add its lessons to what agents see."),
     "mcp": Command("mcp:mcp", "Offer playbooks to an MCP client, over stdio."),
+    "token": Command("token:app", "Make, list and revoke named tokens."),
+    "log": Command("log:log", "Show who changed what, newest first."),
     "backup": Command("backup:backup", "Write everything in the store to one file."),
     "restore": Command("backup:restore", "Load a backup into an empty store."),
 }

@@ -14,7 +14,6 @@ from prometheus_client.registry import Collector
 from preping import gate, v1
 from preping.diagnostics import Diagnostics
 from preping.errors import PrepingError
-from preping_memory_store.runs.ledger import read_run
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database
 
@@ -44,12 +43,20 @@ class StoreCollector(Collector):
         totals = await self._database.all(layout.TOTALS, v1.Totals)
         heads = await self._database.all(layout.HEADS, v1.PlaybookHead)
         latest, active = await self._runs(layout.BUILDS), await self._runs(layout.ACTIVE)
+        failing = _failing(await self._database.all(layout.VERIFIED, v1.LastVerification), heads)
         use = _use(await self._database.all(layout.USE, v1.Use), await self._database.all(layout.LEADS, v1.Backlog))
-        return [*_counts(totals), *_spending(totals), *_playbooks(heads), *_activity(latest, active, totals), *use]
+        return [
+            *_counts(totals),
+            *_spending(totals),
+            *_playbooks(heads),
+            *_activity(latest, active, totals),
+            *use,
+            failing,
+        ]
 
     async def _runs(self, index: str) -> list[v1.Run]:
         entries = await self._database.all(index, v1.Run)
-        return [await read_run(self._database.reader(), entry.id) for entry in entries.values()]
+        return await self._database.many([layout.run(entry.id) for entry in entries.values()], v1.Run)
 
 
 def _counts(totals: dict[str, v1.Totals]) -> list[Metric]:
@@ -86,7 +93,18 @@ def _playbooks(heads: dict[str, v1.PlaybookHead]) -> list[Metric]:
             "playbook_bullets", "Bullets in the live version.", {name: head.bullets for name, head in heads.items()}
         ),
         _gauge("playbook_tokens", "Tokens in the live version.", {name: head.tokens for name, head in heads.items()}),
+        _gauge("versions_held", "Versions that await review.", {name: len(head.held) for name, head in heads.items()}),
     ]
+
+
+def _failing(verified: dict[str, v1.LastVerification], heads: dict[str, v1.PlaybookHead]) -> Metric:
+    meaning = "Live rules that did not hold when they were last verified."
+    family = GaugeMetricFamily("preping_rules_failing", meaning, labels=["environment", "state"])
+    for name, last in ((name, last) for name, last in verified.items() if name in heads and heads[name].live):
+        for state in ("outdated", "broken", "inconclusive"):
+            number = v1.RuleState.Value(f"RULE_STATE_{state.upper()}")
+            family.add_metric([name, state], sum(rule.state == number for rule in last.failing))
+    return family
 
 
 def _activity(latest: list[v1.Run], active: list[v1.Run], names: Iterable[str]) -> list[Metric]:

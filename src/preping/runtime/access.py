@@ -1,60 +1,85 @@
-"""Who may call what. A method that is not listed here is for the services alone."""
+"""What each role may do, and which right each RPC takes. One that is not listed is for the services alone."""
 
-import hmac
-from collections.abc import Mapping
+from contextvars import ContextVar
 from enum import StrEnum
+from fnmatch import fnmatchcase
 
-from preping.config.process import ProcessSettings
-from preping.errors import AccessError, AuthenticationError, ConfigError
+from preping import v1
+from preping.errors import AccessError
 
-
-class Caller(StrEnum):
-    AGENT = "agent"
-    # An agent that may also submit episodes.
-    FEEDBACK = "feedback"
-    OPERATOR = "operator"
-    SERVICE = "service"
+EVERYWHERE = "*"
 
 
-_PUBLIC = "/grpc.health.v1.Health/"
-_EVERYONE = frozenset(Caller)
-_STAFF = frozenset({Caller.OPERATOR, Caller.SERVICE})
-_CALLERS = {
-    "/grpc.reflection.": _EVERYONE,
-    "/preping.v1.PlaybookService/": _EVERYONE,
-    "/preping.v1.FeedbackService/": _STAFF | {Caller.FEEDBACK},
-    "/preping.v1.RunService/": _STAFF,
-    "/preping.v1.VersionService/": _STAFF,
-    "/preping.v1.RecordService/GetRecord": _STAFF,
-    "/preping.v1.ProposerService/": _STAFF,
-    "/preping.v1.SolverService/": _STAFF,
-    "/preping.v1.ValidatorService/": _STAFF,
-    "/preping.v1.CuratorService/": _STAFF,
+class Right(StrEnum):
+    READ = "read playbooks"
+    REPORT = "report use"
+    VIEW = "see runs and history"
+    REVIEW = "review and change playbooks"
+    OPERATE = "start and stop work"
+    ADMINISTER = "manage tokens"
+    SERVE = "make the services' own calls"
+
+
+_VIEWER = {Right.READ, Right.VIEW}
+_OPERATOR = _VIEWER | {Right.REPORT, Right.REVIEW, Right.OPERATE}
+_RIGHTS = {
+    v1.ROLE_AGENT: {Right.READ},
+    v1.ROLE_FEEDBACK: {Right.READ, Right.REPORT},
+    v1.ROLE_VIEWER: _VIEWER,
+    v1.ROLE_REVIEWER: _VIEWER | {Right.REVIEW},
+    v1.ROLE_OPERATOR: _OPERATOR,
+    v1.ROLE_ADMIN: _OPERATOR | {Right.ADMINISTER},
+    v1.ROLE_SERVICE: set(Right),
+}
+# A service's name stands for all its methods.
+_TAKEN_BY = {
+    Right.READ: "PlaybookService ServerReflection Identify EndSession",
+    Right.REPORT: "FeedbackService",
+    Right.VIEW: "FleetService GetRun WatchRun ListRuns ListLeads ListVersions GetVersion GetRecord "
+    "ListEvents StartSession",
+    Right.REVIEW: "Promote Rollback Edit GetReview Review",
+    Right.OPERATE: "StartRun CancelRun ResumeRun ProposerService SolverService ValidatorService CuratorService",
+    Right.ADMINISTER: "CreateToken ListTokens RevokeToken",
 }
 
 
-def tokens_in(settings: ProcessSettings) -> dict[str, Caller]:
-    """A role may have several, separated by commas, so that one can be replaced with no gap."""
-    tokens: dict[str, Caller] = {}
-    for caller in Caller:
-        for token in filter(None, map(str.strip, getattr(settings, f"{caller}_token").split(","))):
-            if tokens.setdefault(token, caller) != caller:
-                raise ConfigError(f"The {tokens[token]} and {caller} roles have the same token. Give each its own.")
-    return tokens
+def everywhere(name: str, role: v1.Role.ValueType) -> v1.Identity:
+    return v1.Identity(name=name, grants=[v1.Grant(role=role, environments=[EVERYWHERE])])
 
 
-def callers_of(method: str) -> frozenset[Caller] | None:
-    """None if the method needs no token."""
-    listed = (callers for prefix, callers in _CALLERS.items() if method.startswith(prefix))
-    return None if method.startswith(_PUBLIC) else next(listed, frozenset({Caller.SERVICE}))
+ITSELF = everywhere("preping", v1.ROLE_SERVICE)
+# Whose RPC is being served. Work that nobody asked for is Preping's own.
+CALLER = ContextVar("caller", default=ITSELF)
 
 
-def authorize(tokens: Mapping[str, Caller], allowed: frozenset[Caller], authorization: str) -> None:
-    scheme, _, given = authorization.partition(" ")
-    caller = next((role for token, role in tokens.items() if hmac.compare_digest(token.encode(), given.encode())), None)
-    if caller is None or scheme.lower() != "bearer":
-        raise AuthenticationError("The bearer token is missing or wrong. Set PREPING_TOKEN.")
-    if caller not in allowed:
-        raise AccessError(
-            f"The {caller} role may not make this call. It takes the {' or '.join(sorted(allowed))} token."
-        )
+def role_name(role: v1.Role.ValueType) -> str:
+    return v1.Role.Name(role).removeprefix("ROLE_").lower()
+
+
+GRANTABLE = {role_name(role): role for role in _RIGHTS if role != v1.ROLE_SERVICE}
+
+
+def right_for(method: str) -> Right | None:
+    """None for the health check, which needs no token."""
+    names = set(method.rpartition(".")[2].split("/"))
+    listed = (right for right, takers in _TAKEN_BY.items() if not names.isdisjoint(takers.split()))
+    return None if method.startswith("/grpc.health.") else next(listed, Right.SERVE)
+
+
+def may(caller: v1.Identity, right: Right, environment: str = "") -> bool:
+    """With no environment, whether it has the right anywhere."""
+    grants = (grant for grant in caller.grants if right in _RIGHTS.get(grant.role, ()))
+    return any(not environment or fnmatchcase(environment, each) for grant in grants for each in grant.environments)
+
+
+def is_unscoped(caller: v1.Identity, right: Right) -> bool:
+    return any(right in _RIGHTS.get(grant.role, ()) and EVERYWHERE in grant.environments for grant in caller.grants)
+
+
+def require(caller: v1.Identity, right: Right, environment: str = "") -> None:
+    if may(caller, right, environment):
+        return
+    if may(caller, right):
+        raise AccessError(f"'{caller.name}' may {right} only in other environments than {environment[:80]!r}.")
+    roles = " or ".join(role_name(role) for role, rights in _RIGHTS.items() if right in rights)
+    raise AccessError(f"'{caller.name}' may not {right}. That takes the {roles} role.")

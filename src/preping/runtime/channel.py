@@ -34,6 +34,8 @@ class Store:
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self._channel = channel
         self.playbooks = v1.PlaybookServiceStub(channel)
+        self.access = v1.AccessServiceStub(channel)
+        self.fleet = v1.FleetServiceStub(channel)
         self.feedback = v1.FeedbackServiceStub(channel)
         self.runs = v1.RunServiceStub(channel)
         self.records = v1.RecordServiceStub(channel)

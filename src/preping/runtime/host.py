@@ -10,9 +10,9 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from preping.errors import ConfigError, innermost
-from preping.runtime.access import Caller
 from preping.runtime.address import MAX_MESSAGE_BYTES
 from preping.runtime.bus import Bus, Topic
+from preping.runtime.guard import Guard
 from preping.runtime.inbox import Handler, Inbox
 from preping.runtime.interceptor import Interceptor
 
@@ -40,8 +40,8 @@ class Service:
 
 
 class Host:
-    def __init__(self, tokens: Mapping[str, Caller]) -> None:
-        self._server = grpc.aio.server(interceptors=[Interceptor(tokens)], options=_SERVER_OPTIONS)
+    def __init__(self, guard: Guard) -> None:
+        self._server = grpc.aio.server(interceptors=[Interceptor(guard)], options=_SERVER_OPTIONS)
         self._health = health.aio.HealthServicer()
 
     def listen(self, address: str, credentials: grpc.ServerCredentials | None = None) -> int:

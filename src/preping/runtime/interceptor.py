@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import grpc
@@ -10,29 +10,29 @@ import structlog
 
 from preping.errors import PrepingError
 from preping.runtime import metrics
-from preping.runtime.access import Caller, authorize, callers_of
+from preping.runtime.access import CALLER, right_for
 from preping.runtime.address import ERROR_TRAILER
+from preping.runtime.guard import Guard, secret_in
 from preping.text import clip
 
 log = structlog.get_logger()
 
 
 class Interceptor(grpc.aio.ServerInterceptor):
-    def __init__(self, tokens: Mapping[str, Caller]) -> None:
-        """With no tokens, everything is open."""
-        self._tokens = tokens
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
         self._wrapped: dict[str, Any] = {}
 
     async def intercept_service(self, continuation: Callable[..., Awaitable[Any]], details: Any) -> Any:
         if details.method not in self._wrapped and (handler := await continuation(details)):
-            self._wrapped[details.method] = _Method(details.method, handler, self._tokens).handler
+            self._wrapped[details.method] = _Method(details.method, handler, self._guard).handler
         return self._wrapped.get(details.method)
 
 
 class _Method:
-    def __init__(self, path: str, inner: Any, tokens: Mapping[str, Caller]) -> None:
-        self._name, self._inner, self._tokens = path.removeprefix("/preping.v1.").lstrip("/"), inner, tokens
-        self._allowed = callers_of(path) if tokens else None
+    def __init__(self, path: str, inner: Any, guard: Guard) -> None:
+        self._name, self._inner, self._guard = path.removeprefix("/preping.v1.").lstrip("/"), inner, guard
+        self._right = right_for(path)
         self._succeeded = metrics.RPCS.labels(self._name, "OK")
         if inner.response_streaming:
             self.handler = inner._replace(
@@ -44,25 +44,29 @@ class _Method:
 
     async def _unary(self, request: Any, context: Any) -> Any:
         started = time.monotonic()
-        response = await self._guard(self._inner.unary_unary, request, context)
+        response = await self._serve(self._inner.unary_unary, request, context)
         self._seconds.observe(time.monotonic() - started)
         return response
 
     async def _stream(self, request: Any, context: Any) -> None:
-        await self._guard(self._write_all, request, context)
+        await self._serve(self._write_all, request, context)
 
     async def _write_all(self, request: Any, context: Any) -> None:
         responses = (self._inner.unary_stream or self._inner.stream_stream)(request, context)
         if isinstance(responses, AsyncIterator):
             async for response in responses:
+                await self._admit(request, context)  # Its token may have ended since the stream began.
                 await context.write(response)
         else:
             await responses
 
-    async def _guard(self, serve: Callable[[Any, Any], Awaitable[Any]], request: Any, context: Any) -> Any:
+    async def _admit(self, request: Any, context: Any) -> None:
+        if self._right:
+            CALLER.set(await self._guard.admit(self._right, secret_in(context), request))
+
+    async def _serve(self, serve: Callable[[Any, Any], Awaitable[Any]], request: Any, context: Any) -> Any:
         try:
-            if self._allowed:
-                authorize(self._tokens, self._allowed, dict(context.invocation_metadata()).get("authorization", ""))
+            await self._admit(request, context)
             response = await serve(request, context)
         except PrepingError as error:
             kind = next(kind for kind in type(error).__mro__ if PrepingError in (kind, *kind.__bases__))

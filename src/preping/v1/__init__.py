@@ -1,11 +1,15 @@
 """Generated from proto/ by scripts/generate. Every message, enum and stub is importable from here."""
 
+from preping.v1.access_service_pb2 import *
+from preping.v1.access_service_pb2_grpc import *
 from preping.v1.check_pb2 import *
 from preping.v1.curator_service_pb2 import *
 from preping.v1.curator_service_pb2_grpc import *
 from preping.v1.exam_pb2 import *
 from preping.v1.feedback_service_pb2 import *
 from preping.v1.feedback_service_pb2_grpc import *
+from preping.v1.fleet_service_pb2 import *
+from preping.v1.fleet_service_pb2_grpc import *
 from preping.v1.lead_pb2 import *
 from preping.v1.playbook_pb2 import *
 from preping.v1.playbook_service_pb2 import *

@@ -57,7 +57,7 @@ class GetPlaybookRequest(_message.Message):
     MAX_TOKENS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
-    """0 for the live version."""
+    """0 for the live version. One that is held or rejected takes a role that may review."""
     known_version: _builtins.int
     """The version that the caller already holds, if any."""
     view: Global___View.ValueType
@@ -219,6 +219,7 @@ class PlaybookHead(_message.Message):
     HELD_FIELD_NUMBER: _builtins.int
     EARLIER_FIELD_NUMBER: _builtins.int
     ARCHIVED_FIELD_NUMBER: _builtins.int
+    REJECTED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     live: _builtins.int
     """0 if none is live."""
@@ -236,6 +237,10 @@ class PlaybookHead(_message.Message):
     def earlier(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The versions that were live before this one, oldest first."""
 
+    @_builtins.property
+    def rejected(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Versions that were held, and that a reviewer rejected in whole or in part."""
+
     def __init__(
         self,
         *,
@@ -247,10 +252,11 @@ class PlaybookHead(_message.Message):
         held: _abc.Iterable[_builtins.int] | None = ...,
         earlier: _abc.Iterable[_builtins.int] | None = ...,
         archived: _builtins.int = ...,
+        rejected: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "bullets", b"bullets", "earlier", b"earlier", "held", b"held", "latest", b"latest", "live", b"live", "name", b"name", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "bullets", b"bullets", "earlier", b"earlier", "held", b"held", "latest", b"latest", "live", b"live", "name", b"name", "rejected", b"rejected", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from preping.v1 import access_service_pb2 as _access_service_pb2
 from preping.v1 import lead_pb2 as _lead_pb2
 from preping.v1 import practice_pb2 as _practice_pb2
 from preping.v1 import record_pb2 as _record_pb2
@@ -288,3 +289,35 @@ class Reservations(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Reservations: _TypeAlias = Reservations  # noqa: Y015
+
+@_typing.final
+class Credential(_message.Message):
+    """A named token or a session, stored under the hash of its secret."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKEN_FIELD_NUMBER: _builtins.int
+    IS_SESSION_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    HASH_FIELD_NUMBER: _builtins.int
+    is_session: _builtins.bool
+    parent: _builtins.str
+    """For a session that a token started: that token's hash."""
+    hash: _builtins.str
+    @_builtins.property
+    def token(self) -> _access_service_pb2.Token: ...
+    def __init__(
+        self,
+        *,
+        token: _access_service_pb2.Token | None = ...,
+        is_session: _builtins.bool = ...,
+        parent: _builtins.str = ...,
+        hash: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["token", b"token"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hash", b"hash", "is_session", b"is_session", "parent", b"parent", "token", b"token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Credential: _TypeAlias = Credential  # noqa: Y015

@@ -27,15 +27,15 @@ from preping.v1 import playbook_pb2 as preping_dot_v1_dot_playbook__pb2
 from preping.v1 import playbook_service_pb2 as preping_dot_v1_dot_playbook__service__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n preping/v1/version_service.proto\x12\npreping.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19preping/v1/playbook.proto\x1a!preping/v1/playbook_service.proto\"\x90\x01\n\x0eVersionSummary\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x62ullets\x18\x03 \x01(\x05\x12\x0f\n\x07pending\x18\x04 \x01(\x05\x12\x0c\n\x04note\x18\x05 \x01(\t\x12\x0c\n\x04hold\x18\x06 \x01(\t\"#\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"l\n\x14ListVersionsResponse\x12&\n\x04head\x18\x01 \x01(\x0b\x32\x18.preping.v1.PlaybookHead\x12,\n\x08versions\x18\x02 \x03(\x0b\x32\x1a.preping.v1.VersionSummary\"2\n\x11GetVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\"<\n\x12GetVersionResponse\x12&\n\x08playbook\x18\x01 \x01(\x0b\x32\x14.preping.v1.Playbook\"]\n\x0ePromoteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x1a\n\rexpected_live\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\x10\n\x0e_expected_live\"9\n\x0fPromoteResponse\x12&\n\x04head\x18\x01 \x01(\x0b\x32\x18.preping.v1.PlaybookHead\"M\n\x0fRollbackRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\rexpected_live\x18\x02 \x01(\x05H\x00\x88\x01\x01\x42\x10\n\x0e_expected_live\":\n\x10RollbackResponse\x12&\n\x04head\x18\x01 \x01(\x0b\x32\x18.preping.v1.PlaybookHead\"P\n\x06\x43hange\x12\"\n\x04kind\x18\x01 \x01(\x0e\x32\x14.preping.v1.EditKind\x12\"\n\x06\x62ullet\x18\x02 \x01(\x0b\x32\x12.preping.v1.Bullet\"N\n\x0b\x45\x64itRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x12.preping.v1.Change\x12\x0c\n\x04note\x18\x03 \x01(\t\"H\n\x0c\x45\x64itResponse\x12&\n\x08playbook\x18\x01 \x01(\x0b\x32\x14.preping.v1.Playbook\x12\x10\n\x08previous\x18\x02 \x01(\x05*\xd0\x01\n\x08\x45\x64itKind\x12\x19\n\x15\x45\x44IT_KIND_UNSPECIFIED\x10\x00\x12\x11\n\rEDIT_KIND_ADD\x10\x01\x12\x14\n\x10\x45\x44IT_KIND_REWORD\x10\x02\x12\x11\n\rEDIT_KIND_PIN\x10\x03\x12\x13\n\x0f\x45\x44IT_KIND_UNPIN\x10\x04\x12\x14\n\x10\x45\x44IT_KIND_RETIRE\x10\x05\x12\x15\n\x11\x45\x44IT_KIND_APPROVE\x10\x06\x12\x14\n\x10\x45\x44IT_KIND_IMPORT\x10\x07\x12\x15\n\x11\x45\x44IT_KIND_RETRACT\x10\x08\x32\xf6\x02\n\x0eVersionService\x12Q\n\x0cListVersions\x12\x1f.preping.v1.ListVersionsRequest\x1a .preping.v1.ListVersionsResponse\x12K\n\nGetVersion\x12\x1d.preping.v1.GetVersionRequest\x1a\x1e.preping.v1.GetVersionResponse\x12\x42\n\x07Promote\x12\x1a.preping.v1.PromoteRequest\x1a\x1b.preping.v1.PromoteResponse\x12\x45\n\x08Rollback\x12\x1b.preping.v1.RollbackRequest\x1a\x1c.preping.v1.RollbackResponse\x12\x39\n\x04\x45\x64it\x12\x17.preping.v1.EditRequest\x1a\x18.preping.v1.EditResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n preping/v1/version_service.proto\x12\npreping.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19preping/v1/playbook.proto\x1a!preping/v1/playbook_service.proto\"\x90\x01\n\x0eVersionSummary\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x62ullets\x18\x03 \x01(\x05\x12\x0f\n\x07pending\x18\x04 \x01(\x05\x12\x0c\n\x04note\x18\x05 \x01(\t\x12\x0c\n\x04hold\x18\x06 \x01(\t\"#\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"l\n\x14ListVersionsResponse\x12&\n\x04head\x18\x01 \x01(\x0b\x32\x18.preping.v1.PlaybookHead\x12,\n\x08versions\x18\x02 \x03(\x0b\x32\x1a.preping.v1.VersionSummary\"2\n\x11GetVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\"<\n\x12GetVersionResponse\x12&\n\x08playbook\x18\x01 \x01(\x0b\x32\x14.preping.v1.Playbook\"]\n\x0ePromoteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x1a\n\rexpected_live\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\x10\n\x0e_expected_live\"9\n\x0fPromoteResponse\x12&\n\x04head\x18\x01 \x01(\x0b\x32\x18.preping.v1.PlaybookHead\"M\n\x0fRollbackRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1a\n\rexpected_live\x18\x02 \x01(\x05H\x00\x88\x01\x01\x42\x10\n\x0e_expected_live\":\n\x10RollbackResponse\x12&\n\x04head\x18\x01 \x01(\x0b\x32\x18.preping.v1.PlaybookHead\"P\n\x06\x43hange\x12\"\n\x04kind\x18\x01 \x01(\x0e\x32\x14.preping.v1.EditKind\x12\"\n\x06\x62ullet\x18\x02 \x01(\x0b\x32\x12.preping.v1.Bullet\"|\n\x0b\x45\x64itRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x12.preping.v1.Change\x12\x0c\n\x04note\x18\x03 \x01(\t\x12\x1a\n\rexpected_live\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x10\n\x0e_expected_live\"H\n\x0c\x45\x64itResponse\x12&\n\x08playbook\x18\x01 \x01(\x0b\x32\x14.preping.v1.Playbook\x12\x10\n\x08previous\x18\x02 \x01(\x05\"j\n\x0eProposedChange\x12\x11\n\tbullet_id\x18\x01 \x01(\t\x12\"\n\x06\x62\x65\x66ore\x18\x02 \x01(\x0b\x32\x12.preping.v1.Bullet\x12!\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32\x12.preping.v1.Bullet\"1\n\x10GetReviewRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\"\xa5\x01\n\x11GetReviewResponse\x12&\n\x04head\x18\x01 \x01(\x0b\x32\x18.preping.v1.PlaybookHead\x12+\n\x07version\x18\x02 \x01(\x0b\x32\x1a.preping.v1.VersionSummary\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12+\n\x07\x63hanges\x18\x04 \x03(\x0b\x32\x1a.preping.v1.ProposedChange\"C\n\x0e\x43hangeDecision\x12\x11\n\tbullet_id\x18\x01 \x01(\t\x12\x0e\n\x06reject\x18\x02 \x01(\x08\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x95\x01\n\rReviewRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x15\n\rexpected_live\x18\x03 \x01(\x05\x12-\n\tdecisions\x18\x04 \x03(\x0b\x32\x1a.preping.v1.ChangeDecision\x12\x0f\n\x07\x64iscard\x18\x05 \x01(\x08\x12\x0e\n\x06reason\x18\x06 \x01(\t\"8\n\x0eReviewResponse\x12&\n\x04head\x18\x01 \x01(\x0b\x32\x18.preping.v1.PlaybookHead*\xd0\x01\n\x08\x45\x64itKind\x12\x19\n\x15\x45\x44IT_KIND_UNSPECIFIED\x10\x00\x12\x11\n\rEDIT_KIND_ADD\x10\x01\x12\x14\n\x10\x45\x44IT_KIND_REWORD\x10\x02\x12\x11\n\rEDIT_KIND_PIN\x10\x03\x12\x13\n\x0f\x45\x44IT_KIND_UNPIN\x10\x04\x12\x14\n\x10\x45\x44IT_KIND_RETIRE\x10\x05\x12\x15\n\x11\x45\x44IT_KIND_APPROVE\x10\x06\x12\x14\n\x10\x45\x44IT_KIND_IMPORT\x10\x07\x12\x15\n\x11\x45\x44IT_KIND_RETRACT\x10\x08\x32\x81\x04\n\x0eVersionService\x12Q\n\x0cListVersions\x12\x1f.preping.v1.ListVersionsRequest\x1a .preping.v1.ListVersionsResponse\x12K\n\nGetVersion\x12\x1d.preping.v1.GetVersionRequest\x1a\x1e.preping.v1.GetVersionResponse\x12\x42\n\x07Promote\x12\x1a.preping.v1.PromoteRequest\x1a\x1b.preping.v1.PromoteResponse\x12\x45\n\x08Rollback\x12\x1b.preping.v1.RollbackRequest\x1a\x1c.preping.v1.RollbackResponse\x12\x39\n\x04\x45\x64it\x12\x17.preping.v1.EditRequest\x1a\x18.preping.v1.EditResponse\x12H\n\tGetReview\x12\x1c.preping.v1.GetReviewRequest\x1a\x1d.preping.v1.GetReviewResponse\x12?\n\x06Review\x12\x19.preping.v1.ReviewRequest\x1a\x1a.preping.v1.ReviewResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'preping.v1.version_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_EDITKIND']._serialized_start=1081
-  _globals['_EDITKIND']._serialized_end=1289
+  _globals['_EDITKIND']._serialized_start=1733
+  _globals['_EDITKIND']._serialized_end=1941
   _globals['_VERSIONSUMMARY']._serialized_start=144
   _globals['_VERSIONSUMMARY']._serialized_end=288
   _globals['_LISTVERSIONSREQUEST']._serialized_start=290
@@ -57,9 +57,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHANGE']._serialized_start=844
   _globals['_CHANGE']._serialized_end=924
   _globals['_EDITREQUEST']._serialized_start=926
-  _globals['_EDITREQUEST']._serialized_end=1004
-  _globals['_EDITRESPONSE']._serialized_start=1006
-  _globals['_EDITRESPONSE']._serialized_end=1078
-  _globals['_VERSIONSERVICE']._serialized_start=1292
-  _globals['_VERSIONSERVICE']._serialized_end=1666
+  _globals['_EDITREQUEST']._serialized_end=1050
+  _globals['_EDITRESPONSE']._serialized_start=1052
+  _globals['_EDITRESPONSE']._serialized_end=1124
+  _globals['_PROPOSEDCHANGE']._serialized_start=1126
+  _globals['_PROPOSEDCHANGE']._serialized_end=1232
+  _globals['_GETREVIEWREQUEST']._serialized_start=1234
+  _globals['_GETREVIEWREQUEST']._serialized_end=1283
+  _globals['_GETREVIEWRESPONSE']._serialized_start=1286
+  _globals['_GETREVIEWRESPONSE']._serialized_end=1451
+  _globals['_CHANGEDECISION']._serialized_start=1453
+  _globals['_CHANGEDECISION']._serialized_end=1520
+  _globals['_REVIEWREQUEST']._serialized_start=1523
+  _globals['_REVIEWREQUEST']._serialized_end=1672
+  _globals['_REVIEWRESPONSE']._serialized_start=1674
+  _globals['_REVIEWRESPONSE']._serialized_end=1730
+  _globals['_VERSIONSERVICE']._serialized_start=1944
+  _globals['_VERSIONSERVICE']._serialized_end=2457
 # @@protoc_insertion_point(module_scope)

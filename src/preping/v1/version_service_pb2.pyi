@@ -307,8 +307,11 @@ class EditRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    EXPECTED_LIVE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     note: _builtins.str
+    expected_live: _builtins.int
+    """As in PromoteRequest."""
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
         """At most 10,000."""
@@ -319,12 +322,15 @@ class EditRequest(_message.Message):
         name: _builtins.str = ...,
         changes: _abc.Iterable[Global___Change] | None = ...,
         note: _builtins.str = ...,
+        expected_live: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_live", b"_expected_live", "expected_live", b"expected_live"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "name", b"name", "note", b"note"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_live", b"_expected_live", "changes", b"changes", "expected_live", b"expected_live", "name", b"name", "note", b"note"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__expected_live: _TypeAlias = _typing.Literal["expected_live"]  # noqa: Y015
+    _WhichOneofArgType__expected_live: _TypeAlias = _typing.Literal["_expected_live", b"_expected_live"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_live) -> _WhichOneofReturnType__expected_live | None: ...
 
 Global___EditRequest: _TypeAlias = EditRequest  # noqa: Y015
 
@@ -351,3 +357,174 @@ class EditResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EditResponse: _TypeAlias = EditResponse  # noqa: Y015
+
+@_typing.final
+class ProposedChange(_message.Message):
+    """One difference between the live version and a held one. An added bullet has no `before`, and a removed one no `after`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BULLET_ID_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    bullet_id: _builtins.str
+    @_builtins.property
+    def before(self) -> _playbook_pb2.Bullet: ...
+    @_builtins.property
+    def after(self) -> _playbook_pb2.Bullet: ...
+    def __init__(
+        self,
+        *,
+        bullet_id: _builtins.str = ...,
+        before: _playbook_pb2.Bullet | None = ...,
+        after: _playbook_pb2.Bullet | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "bullet_id", b"bullet_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProposedChange: _TypeAlias = ProposedChange  # noqa: Y015
+
+@_typing.final
+class GetReviewRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    version: _builtins.int
+    """0 for the latest that is held."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        version: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetReviewRequest: _TypeAlias = GetReviewRequest  # noqa: Y015
+
+@_typing.final
+class GetReviewResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEAD_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The run that made it, which has its trial."""
+    @_builtins.property
+    def head(self) -> _playbook_service_pb2.PlaybookHead: ...
+    @_builtins.property
+    def version(self) -> Global___VersionSummary: ...
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProposedChange]: ...
+    def __init__(
+        self,
+        *,
+        head: _playbook_service_pb2.PlaybookHead | None = ...,
+        version: Global___VersionSummary | None = ...,
+        run_id: _builtins.str = ...,
+        changes: _abc.Iterable[Global___ProposedChange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["head", b"head", "version", b"version"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "head", b"head", "run_id", b"run_id", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetReviewResponse: _TypeAlias = GetReviewResponse  # noqa: Y015
+
+@_typing.final
+class ChangeDecision(_message.Message):
+    """A reviewer's word on one change."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BULLET_ID_FIELD_NUMBER: _builtins.int
+    REJECT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    bullet_id: _builtins.str
+    reject: _builtins.bool
+    reason: _builtins.str
+    """A rejection needs one, here or in the request. At most 1,000 characters."""
+    def __init__(
+        self,
+        *,
+        bullet_id: _builtins.str = ...,
+        reject: _builtins.bool = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bullet_id", b"bullet_id", "reason", b"reason", "reject", b"reject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChangeDecision: _TypeAlias = ChangeDecision  # noqa: Y015
+
+@_typing.final
+class ReviewRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    EXPECTED_LIVE_FIELD_NUMBER: _builtins.int
+    DECISIONS_FIELD_NUMBER: _builtins.int
+    DISCARD_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    version: _builtins.int
+    expected_live: _builtins.int
+    """The version that was live when the reviewer looked; 0 for none."""
+    discard: _builtins.bool
+    """Sets the version aside and bans none of its rules, so a later build may find them again."""
+    reason: _builtins.str
+    @_builtins.property
+    def decisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChangeDecision]:
+        """A change with no decision is accepted. If all are rejected, nothing goes live."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        version: _builtins.int = ...,
+        expected_live: _builtins.int = ...,
+        decisions: _abc.Iterable[Global___ChangeDecision] | None = ...,
+        discard: _builtins.bool = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decisions", b"decisions", "discard", b"discard", "expected_live", b"expected_live", "name", b"name", "reason", b"reason", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewRequest: _TypeAlias = ReviewRequest  # noqa: Y015
+
+@_typing.final
+class ReviewResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEAD_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def head(self) -> _playbook_service_pb2.PlaybookHead: ...
+    def __init__(
+        self,
+        *,
+        head: _playbook_service_pb2.PlaybookHead | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["head", b"head"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["head", b"head"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewResponse: _TypeAlias = ReviewResponse  # noqa: Y015

@@ -60,6 +60,16 @@ class VersionServiceStub:
                 request_serializer=preping_dot_v1_dot_version__service__pb2.EditRequest.SerializeToString,
                 response_deserializer=preping_dot_v1_dot_version__service__pb2.EditResponse.FromString,
                 _registered_method=True)
+        self.GetReview = channel.unary_unary(
+                '/preping.v1.VersionService/GetReview',
+                request_serializer=preping_dot_v1_dot_version__service__pb2.GetReviewRequest.SerializeToString,
+                response_deserializer=preping_dot_v1_dot_version__service__pb2.GetReviewResponse.FromString,
+                _registered_method=True)
+        self.Review = channel.unary_unary(
+                '/preping.v1.VersionService/Review',
+                request_serializer=preping_dot_v1_dot_version__service__pb2.ReviewRequest.SerializeToString,
+                response_deserializer=preping_dot_v1_dot_version__service__pb2.ReviewResponse.FromString,
+                _registered_method=True)
 
 
 class VersionServiceServicer:
@@ -101,6 +111,21 @@ class VersionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetReview(self, request, context):
+        """Says what promoting a held version would change for agents, given what is live now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Review(self, request, context):
+        """Makes a held version live without the changes that are rejected. No later run adds a rejected rule again.
+        If another reviewer came first, it fails with FAILED_PRECONDITION and says what they did.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_VersionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -128,6 +153,16 @@ def add_VersionServiceServicer_to_server(servicer, server):
                     servicer.Edit,
                     request_deserializer=preping_dot_v1_dot_version__service__pb2.EditRequest.FromString,
                     response_serializer=preping_dot_v1_dot_version__service__pb2.EditResponse.SerializeToString,
+            ),
+            'GetReview': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReview,
+                    request_deserializer=preping_dot_v1_dot_version__service__pb2.GetReviewRequest.FromString,
+                    response_serializer=preping_dot_v1_dot_version__service__pb2.GetReviewResponse.SerializeToString,
+            ),
+            'Review': grpc.unary_unary_rpc_method_handler(
+                    servicer.Review,
+                    request_deserializer=preping_dot_v1_dot_version__service__pb2.ReviewRequest.FromString,
+                    response_serializer=preping_dot_v1_dot_version__service__pb2.ReviewResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -266,6 +301,60 @@ class VersionService:
             '/preping.v1.VersionService/Edit',
             preping_dot_v1_dot_version__service__pb2.EditRequest.SerializeToString,
             preping_dot_v1_dot_version__service__pb2.EditResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetReview(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/preping.v1.VersionService/GetReview',
+            preping_dot_v1_dot_version__service__pb2.GetReviewRequest.SerializeToString,
+            preping_dot_v1_dot_version__service__pb2.GetReviewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Review(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/preping.v1.VersionService/Review',
+            preping_dot_v1_dot_version__service__pb2.ReviewRequest.SerializeToString,
+            preping_dot_v1_dot_version__service__pb2.ReviewResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,12 @@ class VersionServiceStub:
     """Returns to the version that was live before."""
     Edit: _grpc.UnaryUnaryMultiCallable[_version_service_pb2.EditRequest, _version_service_pb2.EditResponse]
     """Applies a person's changes to the live version, all or none, and makes the result live."""
+    GetReview: _grpc.UnaryUnaryMultiCallable[_version_service_pb2.GetReviewRequest, _version_service_pb2.GetReviewResponse]
+    """Says what promoting a held version would change for agents, given what is live now."""
+    Review: _grpc.UnaryUnaryMultiCallable[_version_service_pb2.ReviewRequest, _version_service_pb2.ReviewResponse]
+    """Makes a held version live without the changes that are rejected. No later run adds a rejected rule again.
+    If another reviewer came first, it fails with FAILED_PRECONDITION and says what they did.
+    """
 
 @_typing.type_check_only
 class VersionServiceAsyncStub(VersionServiceStub):
@@ -59,6 +65,12 @@ class VersionServiceAsyncStub(VersionServiceStub):
     """Returns to the version that was live before."""
     Edit: _aio.UnaryUnaryMultiCallable[_version_service_pb2.EditRequest, _version_service_pb2.EditResponse]  # type: ignore[assignment]
     """Applies a person's changes to the live version, all or none, and makes the result live."""
+    GetReview: _aio.UnaryUnaryMultiCallable[_version_service_pb2.GetReviewRequest, _version_service_pb2.GetReviewResponse]  # type: ignore[assignment]
+    """Says what promoting a held version would change for agents, given what is live now."""
+    Review: _aio.UnaryUnaryMultiCallable[_version_service_pb2.ReviewRequest, _version_service_pb2.ReviewResponse]  # type: ignore[assignment]
+    """Makes a held version live without the changes that are rejected. No later run adds a rejected rule again.
+    If another reviewer came first, it fails with FAILED_PRECONDITION and says what they did.
+    """
 
 class VersionServiceServicer(metaclass=_abc_1.ABCMeta):
     """What a playbook's owner does to it."""
@@ -102,5 +114,23 @@ class VersionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_version_service_pb2.EditResponse, _abc.Awaitable[_version_service_pb2.EditResponse]]:
         """Applies a person's changes to the live version, all or none, and makes the result live."""
+
+    @_abc_1.abstractmethod
+    def GetReview(
+        self,
+        request: _version_service_pb2.GetReviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_version_service_pb2.GetReviewResponse, _abc.Awaitable[_version_service_pb2.GetReviewResponse]]:
+        """Says what promoting a held version would change for agents, given what is live now."""
+
+    @_abc_1.abstractmethod
+    def Review(
+        self,
+        request: _version_service_pb2.ReviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_version_service_pb2.ReviewResponse, _abc.Awaitable[_version_service_pb2.ReviewResponse]]:
+        """Makes a held version live without the changes that are rejected. No later run adds a rejected rule again.
+        If another reviewer came first, it fails with FAILED_PRECONDITION and says what they did.
+        """
 
 def add_VersionServiceServicer_to_server(servicer: VersionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

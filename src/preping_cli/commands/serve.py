@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import ipaddress
-import secrets
 import signal
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from enum import StrEnum
@@ -20,10 +19,11 @@ from preping import v1
 from preping.config.catalog import Catalog
 from preping.config.process import ProcessSettings, from_environment
 from preping.errors import ConfigError
-from preping.runtime.access import Caller, tokens_in
+from preping.runtime.access import ITSELF
 from preping.runtime.address import PORTS, Address, local
 from preping.runtime.bus import Bus, MemoryBus
 from preping.runtime.channel import Store, connect
+from preping.runtime.guard import Guard, RemoteDirectory
 from preping.runtime.host import Host, Service
 from preping_cli.async_command import async_command
 from preping_cli.embedded import LONG_DEADLINE_SECONDS
@@ -64,27 +64,25 @@ async def serve(
 ) -> None:
     settings, catalog = from_environment(), Catalog.read(configs or [])
     names = list(PORTS) if service.value == "all" else [service.value]
-    listen, tokens = listen or local(names[0]), tokens_in(settings)
-    interface = _interface("--listen", listen, guarded=bool(tokens) or insecure)
+    listen, guard = listen or local(names[0]), Guard.of(settings)
+    interface = _interface("--listen", listen, guarded=insecure or not guard.is_open)
     if http is not None and STORE not in names:
         raise ConfigError(f"--http is for `serve all` and `serve {STORE}`. The {service.value} has no playbooks.")
     log_to_stderr()
 
     stopping = asyncio.Event()
     async with AsyncExitStack() as stack:
-        if service.value == "all" and tokens:
-            tokens[secrets.token_hex(16)] = Caller.SERVICE
-        host = Host(tokens)
+        host = Host(guard)
         port = host.listen(listen, _credentials(settings))
         serving = {"service": service.value, "address": _with_port(listen, port)}
         web = None
         if http is not None:
-            serving["http"], web = _prepare_http(stack, http, host, settings, tokens, insecure)
+            serving["http"], web = _prepare_http(stack, http, host, settings, guard, insecure)
         bus = await _open_bus(stack, settings, names)
-        services = [await _open_store(stack, settings, catalog, bus)] if STORE in names else []
+        services = [await _open_store(stack, settings, catalog, bus, guard)] if STORE in names else []
         if workers := [name for name in names if name != STORE]:
-            store, solver = _peers(settings, tokens, host if services else None)
-            services += await _open_workers(stack, workers, catalog, bus, store, solver)
+            store, solver = _peers(settings, guard, host if services else None)
+            services += await _open_workers(stack, workers, catalog, bus, guard, store, solver)
         _export_metrics(stack, interface, metrics_port)
         await stack.enter_async_context(host.running(services, bus, settings.concurrency, settings.drain_seconds))
         if web:
@@ -136,24 +134,24 @@ def _private_port(host: Host) -> str:
 
 
 def _prepare_http(
-    stack: AsyncExitStack, listen: str, host: Host, settings: ProcessSettings, tokens: dict[str, Caller], insecure: bool
+    stack: AsyncExitStack, listen: str, host: Host, settings: ProcessSettings, guard: Guard, insecure: bool
 ) -> tuple[str, AbstractAsyncContextManager[None]]:
     """Takes the port now. Returns its address, and a server to enter once the host runs."""
     from preping.runtime import http_server
     from preping_cli.web.server import serving
 
-    interface = _interface("--http", listen, guarded=bool(tokens) or insecure)
+    interface = _interface("--http", listen, guarded=insecure or not guard.is_open)
     listener = stack.enter_context(http_server.listen(listen, "--http"))
-    server = serving(listener, _private_port(host), settings, local_only=not tokens and _is_loopback(interface))
+    server = serving(listener, _private_port(host), settings, local_only=guard.is_open and _is_loopback(interface))
     return _with_port(listen, listener.getsockname()[1]), server
 
 
-def _peers(settings: ProcessSettings, tokens: dict[str, Caller], own_host: Host | None) -> tuple[Address, Address]:
+def _peers(settings: ProcessSettings, guard: Guard, own_host: Host | None) -> tuple[Address, Address]:
     """The store's address and the solver's."""
-    token = next((token for token, caller in tokens.items() if caller == Caller.SERVICE), settings.token)
     if own_host:
-        own = Address(_private_port(own_host), token)
+        own = Address(_private_port(own_host), guard.invent(ITSELF))
         return own, own
+    token = next(filter(None, map(str.strip, settings.service_token.split(","))), settings.token)
     tls = settings.tls or bool(settings.tls_cert)
     store, solver = settings.server or local(STORE), settings.solver or local("solver")
     return Address(store, token, tls, settings.tls_ca), Address(solver, token, tls, settings.tls_ca)
@@ -169,15 +167,17 @@ async def _open_bus(stack: AsyncExitStack, settings: ProcessSettings, names: lis
     return MemoryBus()
 
 
-async def _open_store(stack: AsyncExitStack, settings: ProcessSettings, catalog: Catalog, bus: Bus) -> Service:
+async def _open_store(
+    stack: AsyncExitStack, settings: ProcessSettings, catalog: Catalog, bus: Bus, guard: Guard
+) -> Service:
     storage = await stack.enter_async_context(open_storage(settings, _RETRY_SECONDS))
-    store = ServedStore(storage, catalog, bus, settings.retention_days)
+    store = ServedStore(storage, catalog, bus, guard, settings.retention_days)
     REGISTRY.register(StoreCollector(store.database))
     return store
 
 
 async def _open_workers(
-    stack: AsyncExitStack, names: list[str], catalog: Catalog, bus: Bus, store: Address, solver: Address
+    stack: AsyncExitStack, names: list[str], catalog: Catalog, bus: Bus, guard: Guard, store: Address, solver: Address
 ) -> list[Service]:
     """Each process loads only the services that it runs."""
     from preping.models.pool import ModelPool
@@ -189,6 +189,7 @@ async def _open_workers(
         connect(solver, patience=_RETRY_SECONDS, deadline=LONG_DEADLINE_SECONDS)
     )
     worker = Worker(catalog, Store(to_store), bus, pool, v1.SolverServiceStub(to_solver))
+    guard.directory = guard.directory or RemoteDirectory(worker.store)
     return [getattr(import_module(f"preping_{name}.service"), name.title())(worker) for name in names]
 
 

@@ -18,7 +18,7 @@ from preping_cli.embedded import open_store
 from preping_cli.flags import Json, Name, SavedConfig, Version, source_of
 from preping_cli.formats import junit
 from preping_cli.output import ReportedError, save, say, say_json, tell
-from preping_cli.pipeline import open_pipeline
+from preping_cli.pipeline import Pipeline, open_pipeline
 
 _STATES = ("holds", "outdated", "broken", "inconclusive", "skipped")
 
@@ -39,12 +39,11 @@ async def verify(
     async with open_store(process) as store:
         playbook = await store.version(name, version)
         if process.server and not source.file:
-            verification = await _verify_at_server(store, playbook)
+            verification = await _run(store, playbook)
         else:
             loaded = (await source.or_saved(store, process.home, name)).amended({"name": name}, []).load()
             async with open_pipeline(process.home, loaded) as pipeline:
-                request = v1.VerifyRequest(name=name, playbook=playbook)
-                verification = (await v1.SolverServiceStub(pipeline.channel).Verify(request)).verification
+                verification = await (_alone(pipeline, playbook) if process.server else _run(pipeline.store, playbook))
     results = [to_plain(each) for each in (*verification.rules, *verification.recipes)]
     counts = dict.fromkeys(_STATES, 0) | Counter(each["state"] for each in results)
     if report:
@@ -65,7 +64,13 @@ async def verify(
         )
 
 
-async def _verify_at_server(store: Store, playbook: v1.Playbook) -> v1.Verification:
+async def _alone(pipeline: Pipeline, playbook: v1.Playbook) -> v1.Verification:
+    """A server's playbook against another environment than its own, so its store is not told."""
+    request = v1.VerifyRequest(name=playbook.name, playbook=playbook)
+    return (await v1.SolverServiceStub(pipeline.channel).Verify(request)).verification
+
+
+async def _run(store: Store, playbook: v1.Playbook) -> v1.Verification:
     request = v1.StartRunRequest(
         name=playbook.name, verify=True, base_version=playbook.version, request_id=secrets.token_hex(8)
     )

@@ -13,6 +13,7 @@ from preping import v1
 from preping.errors import InvalidRequestError, NotFoundError
 from preping.playbook.render import render
 from preping.playbook.selection import Selector
+from preping.runtime.access import CALLER, Right, may
 from preping.text import printable
 from preping_memory_store.playbooks import versions
 from preping_memory_store.storage import layout
@@ -39,6 +40,8 @@ class Playbooks(v1.PlaybookServiceServicer):
     async def GetPlaybook(self, request: v1.GetPlaybookRequest, context: object) -> Any:
         name = request.name
         version = request.version or await self._live_version(name)
+        if request.version and version != self._live.get(name):
+            versions.require_readable(await self._head(name), version)
         response: bytes | v1.GetPlaybookResponse = await self._serialized(name, version, request.view)
         if version == request.known_version:
             response = v1.GetPlaybookResponse(version=version, not_modified=True)
@@ -66,7 +69,9 @@ class Playbooks(v1.PlaybookServiceServicer):
 
     async def ListPlaybooks(self, request: v1.ListPlaybooksRequest, context: object) -> v1.ListPlaybooksResponse:
         heads = await self._database.all(layout.HEADS, v1.PlaybookHead)
-        return v1.ListPlaybooksResponse(playbooks=[heads[name] for name in sorted(heads)])
+        return v1.ListPlaybooksResponse(
+            playbooks=[heads[name] for name in sorted(heads) if may(CALLER.get(), Right.READ, name)]
+        )
 
     async def _live_version(self, name: str) -> int:
         moved = self._moved.get(name)

@@ -5,8 +5,9 @@ from typing import TypeVar
 
 from preping import keys, spending, v1
 from preping.config.run import RunSettings
-from preping.errors import InvalidRequestError, NotFoundError
-from preping_memory_store.playbooks import drafts
+from preping.errors import AccessError, InvalidRequestError, NotFoundError
+from preping.runtime.access import CALLER, Right, is_unscoped, may
+from preping_memory_store.playbooks import drafts, versions
 from preping_memory_store.runs import budget, leases, results, schedule, studies
 from preping_memory_store.runs.ledger import Ledger, read_run
 from preping_memory_store.storage import layout
@@ -59,6 +60,8 @@ class Records(v1.RecordServiceServicer):
         return v1.PutRecordResponse()
 
     async def GetRecord(self, request: v1.GetRecordRequest, context: object) -> v1.GetRecordResponse:
+        if not is_unscoped(CALLER.get(), Right.REVIEW):
+            await _require_reviewed(self._database.reader(), request.key.run_id)
         if (record := await self._database.reader().get(layout.record(request.key), v1.Record)) is None:
             raise NotFoundError(f"No {keys.stage_name(request.key.stage)} record is stored under that key.")
         return v1.GetRecordResponse(record=record)
@@ -138,6 +141,14 @@ class Records(v1.RecordServiceServicer):
         # The run is read outside the transaction, because it changes often and a renewal must not queue behind that.
         run = await read_run(self._database.reader(), lease.key.run_id)
         await self._database.change(lease.holder, lambda transaction: change(transaction, run, lease))
+
+
+async def _require_reviewed(reader: Transaction, run_id: str) -> None:
+    """A run's records hold the rules of its version, and before that of its draft."""
+    run = await read_run(reader, run_id)
+    if not (run.version or run.cause == "verify" or may(CALLER.get(), Right.REVIEW, run.name)):
+        raise AccessError(f"Run {run.id} has published no version, so only a reviewer may read its records.")
+    versions.require_readable(await versions.read_head(reader, run.name), run.version or run.base_version)
 
 
 def _early_end(run: v1.Run) -> str:

@@ -9,7 +9,9 @@ from google.protobuf.json_format import MessageToDict
 from preping import v1
 from preping.config.catalog import Catalog
 from preping.errors import ConfigError, InvalidRequestError, RefusedError
+from preping.runtime.access import CALLER, Right, may
 from preping.runtime.bus import Bus
+from preping_memory_store.api import page_size
 from preping_memory_store.environments import config_of
 from preping_memory_store.playbooks import versions
 from preping_memory_store.runs import leases, results, starting
@@ -17,7 +19,6 @@ from preping_memory_store.runs.ledger import Ledger, read_run
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database, Transaction
 
-_DEFAULT_PAGE, _MAX_PAGE = 100, 1000
 _STALLED_SECONDS = 2 * leases.SECONDS
 _WATCH_INTERVAL_SECONDS = 0.1
 
@@ -67,13 +68,16 @@ class Runs(v1.RunServiceServicer):
                 await change.next()
 
     async def ListRuns(self, request: v1.ListRunsRequest, context: object) -> v1.ListRunsResponse:
-        if not 0 <= request.page_size <= _MAX_PAGE:
-            raise InvalidRequestError(f"page_size must be between 0 and {_MAX_PAGE}.")
+        size, caller = page_size(request.page_size), CALLER.get()
         index = await self._database.all(layout.ACTIVE if request.active else layout.RUNS, v1.Run)
-        named = (entry for entry in index.values() if request.name in ("", entry.name))
+        named = (
+            entry
+            for entry in index.values()
+            if request.name in ("", entry.name) and may(caller, Right.VIEW, entry.name)
+        )
         places = sorted((f"{entry.create_time.ToMicroseconds():020}-{entry.id}" for entry in named), reverse=True)
         rest = [place for place in places if not request.page_token or place < request.page_token]
-        page = rest[: request.page_size or _DEFAULT_PAGE]
+        page = rest[:size]
         runs = [await self._listed(place.partition("-")[2]) for place in page]
         return v1.ListRunsResponse(runs=runs, next_page_token=page[-1] if len(rest) > len(page) else "")
 

@@ -9,7 +9,9 @@ from preping.playbook import operations
 from preping.playbook.difference import Difference
 from preping.playbook.rebase import rebase
 from preping.playbook.size import within
-from preping_memory_store.playbooks import candidates, versions
+from preping.runtime.access import ITSELF
+from preping_memory_store import audit
+from preping_memory_store.playbooks import candidates, review, versions
 from preping_memory_store.runs import leases, trial
 from preping_memory_store.runs.ledger import Ledger
 from preping_memory_store.storage import layout
@@ -104,11 +106,11 @@ async def publish(ledger: Ledger) -> str:
         tool for tool in draft.unpractised if run.submitted or run.cause == "repair" or tool not in run.tools
     ]
     head = await versions.read_head(transaction, run.name)
+    live = await versions.read_or_blank(transaction, run.name, head.live)
     if head.live != run.live_at_start:
         base = await versions.read_or_blank(transaction, run.name, run.live_at_start)
-        draft = _fitted(
-            rebase(base, draft, await versions.read_or_blank(transaction, run.name, head.live), settings), run
-        )
+        draft = _fitted(rebase(base, draft, live, settings), run)
+    draft = await review.without_banned(transaction, live, draft)
 
     if run.trial.iteration:
         trial.score(run.trial, ledger.iterations[-1])
@@ -118,6 +120,8 @@ async def publish(ledger: Ledger) -> str:
     draft.run_id, draft.hold, draft.note = run.id, run.hold, f"run {run.id} ({run.cause})"
     run.version, run.bullets = await versions.add(transaction, draft, held=bool(run.hold)), len(draft.bullets)
     transaction.delete(layout.draft(run.id))
+    action = "hold" if run.hold else "publish"
+    await audit.record(transaction, run.name, action, run.hold, version=run.version, run_id=run.id, actor=ITSELF.name)
     stays = f", so version {head.live} stays live" if head.live else ""
     return f"Held: {run.hold}{stays}." if run.hold else ""
 

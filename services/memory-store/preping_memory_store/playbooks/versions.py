@@ -1,10 +1,12 @@
 """A playbook's immutable versions, and the pointer to the live one."""
 
 from preping import v1
-from preping.errors import NotFoundError, RefusedError
+from preping.errors import AccessError, NotFoundError, RefusedError
 from preping.playbook import drift
 from preping.playbook.render import render
+from preping.runtime.access import CALLER, ITSELF, Right, may
 from preping.text import count_tokens
+from preping_memory_store import audit
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Transaction
 
@@ -25,6 +27,22 @@ async def read_or_blank(transaction: Transaction, name: str, number: int) -> v1.
     return await read(transaction, name, number) if number else v1.Playbook(name=name)
 
 
+def require_readable(head: v1.PlaybookHead, number: int) -> None:
+    if (number in head.held or number in head.rejected) and not may(CALLER.get(), Right.REVIEW, head.name):
+        raise AccessError(f"Version {number} of {head.name} has not passed review, so only a reviewer may read it.")
+
+
+def summary_of(playbook: v1.Playbook) -> v1.VersionSummary:
+    return v1.VersionSummary(
+        version=playbook.version,
+        create_time=playbook.create_time,
+        bullets=len(playbook.bullets),
+        pending=len(playbook.pending),
+        note=playbook.note,
+        hold=playbook.hold,
+    )
+
+
 async def add(transaction: Transaction, playbook: v1.Playbook, *, held: bool = False) -> int:
     """Stores it as the next version, made from the one whose number it has, and makes it live unless it is held."""
     head = await read_head(transaction, playbook.name)
@@ -33,6 +51,7 @@ async def add(transaction: Transaction, playbook: v1.Playbook, *, held: bool = F
     playbook.create_time.GetCurrentTime()
     head.held.extend([playbook.version] * held)
     transaction.put(layout.version(playbook.name, playbook.version), playbook)
+    transaction.put(layout.summary(playbook.name, playbook.version), summary_of(playbook))
     transaction.put((layout.HEADS, playbook.name), head)
     if not held:
         await make_live(transaction, playbook.name, playbook.version)
@@ -57,11 +76,13 @@ async def archive(transaction: Transaction, name: str) -> None:
     if (head := await read_head(transaction, name)).live:
         head.archived, head.live, head.bullets, head.tokens = head.live, 0, 0, 0
         transaction.put((layout.HEADS, name), head)
+        await audit.record(transaction, name, "archive", "its tool server was removed", version=head.archived)
 
 
 async def unarchive(transaction: Transaction, name: str) -> None:
     if (head := await read_head(transaction, name)).archived:
         await _point(transaction, head, head.archived)
+        await audit.record(transaction, name, "unarchive", "its tool server is back", version=head.live)
 
 
 async def follow_tools(transaction: Transaction, name: str, toolset: v1.Toolset) -> v1.Playbook:
@@ -74,7 +95,8 @@ async def follow_tools(transaction: Transaction, name: str, toolset: v1.Toolset)
         f"the tools changed; {len(live.bullets) - len(followed.bullets)} bullets withdrawn",
         "",
     )
-    await add(transaction, followed)
+    number = await add(transaction, followed)
+    await audit.record(transaction, name, "withdraw", followed.note, version=number, actor=ITSELF.name)
     return followed
 
 
@@ -83,3 +105,9 @@ async def _point(transaction: Transaction, head: v1.PlaybookHead, number: int) -
     head.live, head.bullets, head.tokens = number, len(playbook.bullets), count_tokens(render(playbook))
     head.held[:], head.archived = [held for held in head.held if held != number], 0
     transaction.put((layout.HEADS, head.name), head)
+    # A rule that has been removed or reworded fails no longer, and one that stays does.
+    if (last := await transaction.get_or_empty((layout.VERIFIED, head.name), v1.LastVerification)).failing:
+        served = {(bullet.id, bullet.content) for bullet in playbook.bullets}
+        for gone in [rule for rule in last.failing if (rule.id, rule.content) not in served]:
+            last.failing.remove(gone)
+        transaction.put((layout.VERIFIED, head.name), last)

@@ -5,11 +5,14 @@ from typing import Self
 
 from preping import spending, v1
 from preping.errors import NotFoundError
+from preping.runtime.access import ITSELF
+from preping_memory_store import audit
 from preping_memory_store.runs import schedule
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Transaction
 
 _ENDINGS = {v1.RUN_STATE_COMPLETED: "completed", v1.RUN_STATE_FAILED: "failed", v1.RUN_STATE_CANCELLED: "cancelled"}
+_ACTIONS = {v1.RUN_STATE_RUNNING: "resume_run", v1.RUN_STATE_FAILED: "fail_run", v1.RUN_STATE_CANCELLED: "cancel_run"}
 
 
 @dataclass
@@ -51,6 +54,9 @@ class Ledger:
         ending = "held" if self.run.hold and state == v1.RUN_STATE_COMPLETED else _ENDINGS.get(state)
         counts = state != self.run.state and self.run.cause != "verify"
         await self.count(v1.Totals(endings={ending: 1} if ending and counts else {}))
+        if self.run.state not in (v1.RUN_STATE_UNSPECIFIED, state) and (action := _ACTIONS.get(state)):
+            actor = ITSELF.name if state == v1.RUN_STATE_FAILED else ""
+            await audit.record(self.transaction, self.run.name, action, reason, run_id=self.run.id, actor=actor)
         self.run.state, self.run.reason = state, reason
         if state == v1.RUN_STATE_RUNNING:
             self.transaction.put((layout.ACTIVE, self.run.id), index_entry(self.run))

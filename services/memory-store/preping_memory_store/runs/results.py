@@ -6,7 +6,7 @@ from preping import gate, grading, keys, v1
 from preping.errors import InvalidRequestError
 from preping.text import shorten
 from preping.tools import tools_called
-from preping_memory_store.playbooks import drafts
+from preping_memory_store.playbooks import drafts, versions
 from preping_memory_store.runs import studies, surveys
 from preping_memory_store.runs.ledger import Ledger
 from preping_memory_store.runs.schedule import made_no_call
@@ -44,7 +44,7 @@ async def enter(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
         if untested := await drafts.commit_review(ledger, record.lesson.operations):
             await studies.collect(ledger, 0, untested)
     elif result == "verification":
-        await ledger.set_state(v1.RUN_STATE_COMPLETED)
+        await _enter_verification(ledger, record.verification)
     elif result == "snapshot":
         ledger.iteration(key).released = True
     elif key.iteration == ledger.run.iteration + 1:
@@ -74,6 +74,17 @@ async def forget_errors(ledger: Ledger) -> None:
                 ledger.run.totals.fates["error"] -= not iteration.trial
             elif outcome.fate == v1.FATE_ERROR:
                 iteration.excused_errors += 1
+
+
+async def _enter_verification(ledger: Ledger, verification: v1.Verification) -> None:
+    run, results = ledger.run, [*verification.rules, *verification.recipes]
+    await ledger.set_state(v1.RUN_STATE_COMPLETED)
+    if run.base_version == (await versions.read_head(ledger.transaction, run.name)).live:
+        last = v1.LastVerification(run_id=run.id, version=run.base_version)
+        last.holding = sum(each.state == v1.RULE_STATE_HOLDS for each in results)
+        last.failing.extend(each for each in results if each.state not in (v1.RULE_STATE_HOLDS, v1.RULE_STATE_SKIPPED))
+        last.time.GetCurrentTime()
+        ledger.transaction.put((layout.VERIFIED, run.name), last)
 
 
 async def _open_iteration(ledger: Ledger, key: v1.Key, proposal: v1.Proposal) -> None:

@@ -12,8 +12,10 @@ from preping.config.run import RunSettings
 from preping.errors import InvalidRequestError, NotFoundError, UnavailableError
 from preping.playbook.operations import ids_in, new_id, twin_of
 from preping.playbook.size import is_locked
+from preping.runtime.access import CALLER, Right, require
 from preping.runtime.bus import Bus, Message, Topic
-from preping_memory_store.playbooks import versions
+from preping_memory_store import audit
+from preping_memory_store.playbooks import review, versions
 from preping_memory_store.runs import trial
 from preping_memory_store.runs.ledger import Ledger, index_entry
 from preping_memory_store.storage import layout
@@ -66,7 +68,7 @@ async def start(transaction: Transaction, run_id: str, plan: Plan) -> v1.Run:
         bullets=len(draft.bullets),
         submitted=bool(plan.submitted),
         changed=plan.fresh or draft.version != head.live,
-        hold=_reason_to_hold(plan) or (draft.hold if draft.version in head.held else ""),
+        hold=_reason_to_hold(plan) or (draft.hold if draft.version in (*head.held, *head.rejected) else ""),
     )
     for bullet in [bullet for bullet in draft.bullets if bullet.id in plan.failing]:
         run.withdrawn.append(bullet.content)
@@ -104,6 +106,7 @@ async def _open(transaction: Transaction, run: v1.Run) -> None:
     ledger = Ledger(transaction, run, [])
     await ledger.set_state(v1.RUN_STATE_RUNNING)
     ledger.save()
+    await audit.record(transaction, run.name, "start_run", run.cause, version=run.base_version, run_id=run.id)
 
 
 async def _offer_leads(transaction: Transaction, run_id: str, plan: Plan) -> None:
@@ -133,7 +136,11 @@ async def _first_draft(transaction: Transaction, plan: Plan, live: int) -> v1.Pl
             retracted=draft.retracted,
             tools=draft.tools,
         )
+    known = {bullet.content for bullet in draft.banned}
+    draft.banned.extend(each for each in await review.banned(transaction, draft.name) if each.content not in known)
     for lender in plan.settings.playbook.borrow_from:
+        if lender not in plan.config.playbook.borrow_from:
+            require(CALLER.get(), Right.READ, lender)
         if not (version := (await versions.read_head(transaction, lender)).live):
             raise NotFoundError(f"playbook.borrow_from names {lender[:80]!r}, which has no live playbook.")
         for bullet in (await versions.read(transaction, lender, version)).bullets:

@@ -1,6 +1,6 @@
 """The seam under the memory store: bytes in named buckets, with compare-and-set and watch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -12,6 +12,8 @@ Cells = Mapping[Cell, bytes | None]
 
 class Storage(Protocol):
     async def read(self, cell: Cell) -> bytes | None: ...
+
+    async def read_many(self, cells: Sequence[Cell]) -> list[bytes | None]: ...
 
     async def read_bucket(self, bucket: str) -> dict[str, bytes]: ...
 

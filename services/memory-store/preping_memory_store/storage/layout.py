@@ -26,10 +26,15 @@ SUBMISSIONS = "submissions"  # hash of a submission's id: when it was seen
 DEMAND = "demand"  # name: Demand
 USE = "use"  # name: Use
 LEADS = "leads"  # name: Backlog
+REJECTED = "rejected"  # name: a Playbook with only the bullets that reviewers have banned
+VERIFIED = "verified"  # name: LastVerification
+CREDENTIALS = "credentials"  # hash of a secret: Credential
+TOKENS = "tokens"  # a named token's name: the same
+LAST_EVENTS = "last-events"  # name, or nothing for tokens and sign-ins: the latest Event of its audit log
 
 # The kinds of bucket that point to others, before those that they point to.
 POINTERS_FIRST = (
-    (EVENTS, POSITIONS, SUBMISSIONS),
+    (LAST_EVENTS, EVENTS, POSITIONS, SUBMISSIONS),
     (APPOINTMENTS, DAYS, FEEDBACK, ACTIVE, LATEST, BUILDS),
     (RUNS, VERIFICATIONS),
     ("run",),
@@ -95,6 +100,14 @@ def versions(name: str) -> str:
 
 def version(name: str, number: int) -> Cell:
     return versions(name), str(number)
+
+
+def summary(name: str, number: int) -> Cell:
+    return f"summaries/{name}", str(number)
+
+
+def event(name: str, number: int) -> Cell:
+    return f"log/{name}", str(number)
 
 
 async def check_format(storage: Storage) -> None:

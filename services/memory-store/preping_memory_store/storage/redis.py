@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -46,6 +46,12 @@ class RedisStorage(Watchers):
     async def read(self, cell: Cell) -> bytes | None:
         value: bytes | None = await _reply(self._redis.hget(self._prefix + cell[0], cell[1]))
         return value
+
+    async def read_many(self, cells: Sequence[Cell]) -> list[bytes | None]:
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            for bucket, key in cells:
+                pipeline.hget(self._prefix + bucket, key)
+            return list(await _reply(pipeline.execute()))
 
     async def read_bucket(self, bucket: str) -> dict[str, bytes]:
         return {

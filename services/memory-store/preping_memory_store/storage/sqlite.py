@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
@@ -27,6 +27,9 @@ class SqliteStorage(Watchers):
 
     async def read(self, cell: Cell) -> bytes | None:
         return self._read(cell)
+
+    async def read_many(self, cells: Sequence[Cell]) -> list[bytes | None]:
+        return list(map(self._read, cells))
 
     async def read_bucket(self, bucket: str) -> dict[str, bytes]:
         return dict(self._database.execute("SELECT key, value FROM cells WHERE bucket = ?", (bucket,)))

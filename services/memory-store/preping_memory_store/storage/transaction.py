@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import random
 import time
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import AsyncExitStack
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -73,6 +73,10 @@ class Database:
 
     async def all(self, bucket: str, kind: type[M]) -> dict[str, M]:
         return {key: kind.FromString(value) for key, value in (await self.storage.read_bucket(bucket)).items()}
+
+    async def many(self, cells: Sequence[Cell], kind: type[M]) -> list[M]:
+        """In one round trip, and without those that are absent."""
+        return [kind.FromString(value) for value in await self.storage.read_many(cells) if value is not None]
 
     async def change(self, subject: str, body: Callable[[Transaction], Awaitable[T]]) -> T:
         """Repeats the body until nothing that it read has moved. Changes to one subject queue, so few collide."""
