@@ -4,13 +4,32 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import Field, FilePath, NonNegativeFloat, PositiveInt, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    AnyHttpUrl,
+    Field,
+    FilePath,
+    NonNegativeFloat,
+    PositiveInt,
+    StringConstraints,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from preping.errors import ConfigError
 
 # A secret read from a file often ends in a newline.
 Secret = Annotated[str, StringConstraints(strip_whitespace=True), Field(repr=False)]
+
+
+def _origin(text: str) -> str:
+    """As a browser would write it."""
+    if not text:
+        return ""
+    url = AnyHttpUrl(text)
+    if url.path != "/" or url.query or url.fragment or url.username:
+        raise ValueError("give only a scheme, a host and a port, such as https://preping.example.com")
+    return str(url).removesuffix("/")
 
 
 class ProcessSettings(BaseSettings):
@@ -32,6 +51,8 @@ class ProcessSettings(BaseSettings):
     tls_key: FilePath | None = None
     concurrency: PositiveInt = 64
     drain_seconds: NonNegativeFloat = 120
+
+    console_url: Annotated[str, AfterValidator(_origin)] = ""
 
     kafka: str = ""
     kafka_prefix: str = Field("preping.", pattern=r"^[A-Za-z0-9._-]{1,200}$")

@@ -1,10 +1,7 @@
 """preping serve."""
 
-import asyncio
 import gc
-import ipaddress
-import signal
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AsyncExitStack
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
@@ -30,6 +27,7 @@ from preping_cli.embedded import LONG_DEADLINE_SECONDS
 from preping_cli.flags import (
     Json,
 )
+from preping_cli.listening import checked_interface, private_port, stop_signal, website_beside, with_port
 from preping_cli.logs import log_to_stderr
 from preping_cli.output import write_json_line
 from preping_memory_store.metrics import StoreCollector
@@ -57,7 +55,7 @@ async def serve(
     service: ServiceName,
     configs: Annotated[list[Path] | None, Option("--config", help="A YAML file or a folder. May repeat.")] = None,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="By default, loopback and 7070 to 7074.")] = None,
-    http: Annotated[str | None, Option(metavar="HOST:PORT", help="Also serve playbooks over HTTP here.")] = None,
+    http: Annotated[str | None, Option(metavar="HOST:PORT", help="Also serve the console and playbooks here.")] = None,
     metrics_port: Annotated[int | None, Option(min=0, max=65_535, help="Serve /metrics here.")] = None,
     insecure: Annotated[bool, Option("--insecure", help="Listen beyond loopback with no tokens.")] = False,
     as_json: Json = False,
@@ -65,19 +63,17 @@ async def serve(
     settings, catalog = from_environment(), Catalog.read(configs or [])
     names = list(PORTS) if service.value == "all" else [service.value]
     listen, guard = listen or local(names[0]), Guard.of(settings)
-    interface = _interface("--listen", listen, guarded=insecure or not guard.is_open)
+    interface = checked_interface("--listen", listen, guarded=insecure or not guard.is_open)
     if http is not None and STORE not in names:
         raise ConfigError(f"--http is for `serve all` and `serve {STORE}`. The {service.value} has no playbooks.")
     log_to_stderr()
 
-    stopping = asyncio.Event()
     async with AsyncExitStack() as stack:
         host = Host(guard)
         port = host.listen(listen, _credentials(settings))
-        serving = {"service": service.value, "address": _with_port(listen, port)}
-        web = None
-        if http is not None:
-            serving["http"], web = _prepare_http(stack, http, host, settings, guard, insecure)
+        serving = {"service": service.value, "address": with_port(listen, port)}
+        if web := None if http is None else website_beside(stack, http, host, guard, settings, insecure=insecure):
+            serving |= {"http": web.address, "console": web.link}
         bus = await _open_bus(stack, settings, names)
         services = [await _open_store(stack, settings, catalog, bus, guard)] if STORE in names else []
         if workers := [name for name in names if name != STORE]:
@@ -86,38 +82,14 @@ async def serve(
         _export_metrics(stack, interface, metrics_port)
         await stack.enter_async_context(host.running(services, bus, settings.concurrency, settings.drain_seconds))
         if web:
-            await stack.enter_async_context(web)  # After the store, so that it stops first.
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+            await stack.enter_async_context(web.serving)  # After the store, so that it stops first.
+        stopping = stop_signal()
         log.info("serving", **serving, environments=[config.name for config in catalog])
         if as_json:
             write_json_line(serving)
         gc.freeze()  # Or each full collection walks every loaded module, while requests wait.
         await stopping.wait()
         log.info("draining", seconds=settings.drain_seconds)
-
-
-def _interface(flag: str, listen: str, *, guarded: bool) -> str:
-    interface, _, port = listen.rpartition(":")
-    if not (interface and port.isdecimal() and int(port) < 2**16):
-        raise ConfigError(f"{flag} takes HOST:PORT, such as 127.0.0.1:7070, and not '{listen}'.")
-    if not (guarded or _is_loopback(interface := interface.strip("[]"))):
-        raise ConfigError(
-            f"Anyone who can reach {listen} could read and start runs. "
-            "Set PREPING_AGENT_TOKEN, PREPING_OPERATOR_TOKEN and PREPING_SERVICE_TOKEN, or pass --insecure."
-        )
-    return interface.strip("[]")
-
-
-def _with_port(listen: str, port: int) -> str:
-    return f"{listen.rpartition(':')[0]}:{port}"
-
-
-def _is_loopback(interface: str) -> bool:
-    try:
-        return ipaddress.ip_address(interface).is_loopback
-    except ValueError:
-        return interface == "localhost"
 
 
 def _credentials(settings: ProcessSettings) -> grpc.ServerCredentials | None:
@@ -128,28 +100,10 @@ def _credentials(settings: ProcessSettings) -> grpc.ServerCredentials | None:
     return None
 
 
-def _private_port(host: Host) -> str:
-    """For callers in this process, because the certificate need not name loopback."""
-    return f"127.0.0.1:{host.listen('127.0.0.1:0')}"
-
-
-def _prepare_http(
-    stack: AsyncExitStack, listen: str, host: Host, settings: ProcessSettings, guard: Guard, insecure: bool
-) -> tuple[str, AbstractAsyncContextManager[None]]:
-    """Takes the port now. Returns its address, and a server to enter once the host runs."""
-    from preping.runtime import http_server
-    from preping_cli.web.server import serving
-
-    interface = _interface("--http", listen, guarded=insecure or not guard.is_open)
-    listener = stack.enter_context(http_server.listen(listen, "--http"))
-    server = serving(listener, _private_port(host), settings, local_only=guard.is_open and _is_loopback(interface))
-    return _with_port(listen, listener.getsockname()[1]), server
-
-
 def _peers(settings: ProcessSettings, guard: Guard, own_host: Host | None) -> tuple[Address, Address]:
     """The store's address and the solver's."""
     if own_host:
-        own = Address(_private_port(own_host), guard.invent(ITSELF))
+        own = Address(private_port(own_host), guard.invent(ITSELF))
         return own, own
     token = next(filter(None, map(str.strip, settings.service_token.split(","))), settings.token)
     tls = settings.tls or bool(settings.tls_cert)

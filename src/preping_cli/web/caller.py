@@ -6,6 +6,13 @@ from preping.runtime.channel import Store
 
 
 def store_for(request: Request) -> Store:
+    """With the session on the console's routes, and with the bearer token on the API's."""
+    if session := getattr(request.state, "session", ""):
+        return store_as(request, session)
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return store_as(request, token.strip() if scheme.lower() == "bearer" else "")
+
+
+def store_as(request: Request, secret: str) -> Store:
     store: Store = request.app.state.store
-    return store.as_caller(token.strip() if scheme.lower() == "bearer" else "")
+    return store.as_caller(secret)

@@ -4,6 +4,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from preping.config.process import ProcessSettings
@@ -13,21 +14,22 @@ from preping.runtime.address import Address
 from preping.runtime.channel import connect
 from preping_cli.web.app import create_app
 from preping_cli.web.protocol import MAX_HEAD_BYTES, Protocol
+from preping_cli.web.site import Site
 
 _DEADLINE_SECONDS = 10
 
 
 @asynccontextmanager
 async def serving(
-    listener: socket.socket, store: str, settings: ProcessSettings, *, local_only: bool
+    listener: socket.socket, store: Address, settings: ProcessSettings, site: Site, *, local_only: bool
 ) -> AsyncIterator[None]:
-    """`store` is a bare HOST:PORT, so there is no token here but each caller's own."""
+    """The channel to `store` gets no token, so each call has only its caller's own."""
     if settings.tls_cert:
         _check_certificate(settings.tls_cert, settings.tls_key)
     async with (
-        connect(Address(store), patience=0, deadline=_DEADLINE_SECONDS) as channel,
+        connect(replace(store, token=""), patience=0, deadline=_DEADLINE_SECONDS) as channel,
         http_server.serving(
-            create_app(channel, local_only=local_only),
+            create_app(channel, local_only=local_only, site=site),
             listener,
             http=Protocol,
             h11_max_incomplete_event_size=MAX_HEAD_BYTES,
