@@ -3,15 +3,18 @@
 import asyncio
 import json
 import os
+import signal
 import sys
 import textwrap
 
 import httpx2
 import psutil
 import pytest
+from filelock import FileLock
 from mcp import MCPError, types
 
-from preping_solver.environments.editors.proxy_entry import EditorName
+from preping.config.environment import McpServer
+from preping_solver.environments.editors.proxy_entry import EditorName, unwrapped
 from tests.support import scripted_model as scripted
 from tests.support.processes import eventually, free_port, serving
 from tests.support.project import TOY
@@ -353,3 +356,88 @@ async def test_a_failure_seen_only_through_the_proxy_becomes_a_checked_rule(proj
     ]
     async with over_stdio(command, project.folder, env) as client:
         assert UPPER in texts(await client.call_tool("get_stock", {"sku": "y2"}))[1]
+
+
+ECHOING = """
+import json, signal, sys, time
+for line in sys.stdin:
+    sys.stdout.write(json.loads(line)["params"]["reply"] + chr(10) if '"reply"' in line else line)
+    sys.stdout.flush()
+"""
+
+
+def test_odd_messages_pass_as_they_came_and_none_is_lost_when_the_input_ends(project):
+    results = [
+        '{"content": [{"type": "text", "text": "cut \\ud83d"}], "n": 1.10000000000000000001}',
+        "null",
+        "[" * 300 + "]" * 300,
+        json.dumps({"content": [{"type": "text", "text": "x" * 300_000}]}),
+    ]
+    replies = [f'{{"jsonrpc": "2.0", "id": {place}, "result": {each}}}' for place, each in enumerate(results)]
+    requests = [
+        json.dumps({"jsonrpc": "2.0", "id": place, "method": "tools/call", "params": {"name": "a", "reply": reply}})
+        for place, reply in enumerate(replies)
+    ]
+    unread = ["{nope", '[{"jsonrpc": "2.0", "id": 9, "method": "ping"}]']
+    (project.folder / "requests").write_text("\n".join([*unread, *requests]))
+
+    with (project.folder / "requests").open() as lines:
+        output = project.cli("proxy", "toy", "--", sys.executable, "-c", ECHOING, stdin=lines).stdout
+
+    assert output.splitlines() == [*unread, *replies]
+
+
+async def test_a_locked_store_holds_up_no_agent(built):
+    with FileLock(built.home / "store.lock"):
+        async with over_stdio(proxy_command("--", *TOY), built.folder) as client:
+            assert texts(await client.call_tool("lookup", {"key": "a"})) == ["a is present"]
+    assert "the store has not answered" in warnings(built)
+
+
+async def test_a_remote_servers_refusal_names_its_status_and_the_next_call_works(project):
+    with serving([*TOY, "--port", port := free_port()], port):
+        async with over_stdio(proxy_command("--url", f"http://127.0.0.1:{port}/mcp"), project.folder) as client:
+            with pytest.raises(MCPError, match="HTTP 503"):
+                await client.call_tool("lookup", {"key": "outage"})
+            assert texts(await client.call_tool("lookup", {"key": "a"})) == ["a is present"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_server_behind(project, ending):
+    deaf = "import os, time; print(os.getpid(), flush=True); time.sleep(600)"
+    with project.start("proxy", "toy", "--", sys.executable, "-c", deaf, stdin=-1) as proxy:
+        print("{}", file=proxy.stdin, flush=True)
+        server = int(proxy.stdout.readline())
+        proxy.send_signal(ending)
+        assert proxy.wait() == 0
+    assert not psutil.pid_exists(server)
+
+
+async def test_a_printed_entry_keeps_its_options_and_writes_no_secret_down(project):
+    env = {"TOKEN": "${THEIRS}", "API_KEY": "written-out", "COLOUR": "blue"}
+    project.set(environment={"fixture": None, "mcp": {"env": env}})
+
+    text = project.cli("proxy", "toy", "--config", project.file, "--entry", "cursor", "--max-description", 900).stdout
+
+    entry = json.loads(text)["mcpServers"]["toy"]
+    assert "written-out" not in text
+    assert "--max-description=900" in entry["args"]
+    assert entry["env"].items() >= {"THEIRS": "${env:THEIRS}", "API_KEY": "${env:API_KEY}", "COLOUR": "blue"}.items()
+    async with over_stdio(
+        [entry["command"], *entry["args"]], project.folder, os.environ | {"THEIRS": "hunter22"}
+    ) as client:
+        assert texts(await client.call_tool("lookup", {"key": "secret"})) == ["the token is hunter22"]
+
+
+@pytest.mark.parametrize(
+    ("command", "inside"),
+    [
+        ("uvx preping@latest proxy toy -- node s.js", {"command": ["node", "s.js"]}),
+        ("preping proxy toy --url=https://example.com/${KEY}", {"url": "https://example.com/k"}),
+        ("docker run example/preping proxy toy -- node s.js", None),
+        ("preping proxy toy", None),
+    ],
+)
+def test_which_entries_are_unwrapped(command, inside):
+    server = McpServer(command=command, env={"KEY": "k"})
+    assert unwrapped(server).model_dump(include=set(inside)) == inside if inside else unwrapped(server) == server

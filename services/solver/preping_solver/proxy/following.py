@@ -1,8 +1,13 @@
-"""Keeps the lessons in step with the live version, and outlasts the store."""
+"""Keeps the lessons in step with the live version, and outlasts the store.
+
+It follows on a thread of its own, so that a store which blocks holds up no agent.
+"""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -26,15 +31,21 @@ class Follower:
         """With a `version`, it stays on that one."""
         self._name, self._version, self._max_tokens, self._last_copy = name, version, max_tokens, last_copy
         self.lessons = Lessons(v1.Playbook())
-        self.listeners: set[Callable[[], None]] = set()
-        self._asked = asyncio.Event()
+        self._listeners: set[Callable[[], object]] = set()
+        self._asked = threading.Event()
 
     async def ready(self) -> None:
         """A store that is slow to answer holds an agent up only briefly."""
-        try:
-            await asyncio.wait_for(self._asked.wait(), _FIRST_SECONDS)
-        except TimeoutError:
+        if not (self._asked.is_set() or await asyncio.to_thread(self._asked.wait, _FIRST_SECONDS)):
             self.do_without("the store has not answered")
+
+    @contextmanager
+    def telling(self, moved: asyncio.Event) -> Iterator[None]:
+        self._listeners.add(listener := partial(asyncio.get_running_loop().call_soon_threadsafe, moved.set))
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
 
     async def follow(self, store: Store) -> None:
         while True:
@@ -80,8 +91,8 @@ class Follower:
         log.warning("Serving the plain tools", cause=str(answer))
 
     def _serve(self, playbook: v1.Playbook) -> None:
-        self._asked.set()
         if playbook.version != self.lessons.version:
             self.lessons = Lessons(within(playbook, self._max_tokens))
-            for listener in self.listeners:
+            for listener in list(self._listeners):
                 listener()
+        self._asked.set()

@@ -20,6 +20,7 @@ from starlette.types import Receive, Scope, Send
 from preping.errors import TaskError
 from preping.runtime.address import MAX_MESSAGE_BYTES
 from preping_solver.proxy.overlay import Proxy
+from preping_solver.proxy.peers import Transport
 from preping_solver.proxy.relay import Relay
 
 log = structlog.get_logger()
@@ -85,7 +86,7 @@ class Sessions:
         self, session: str, transport: StreamableHTTPServerTransport, connected: "asyncio.Future[Relay]"
     ) -> None:
         async with transport.connect() as streams:
-            connected.set_result(relay := Relay(self._proxy, streams))
+            connected.set_result(relay := Relay(self._proxy, Transport(streams)))
             try:
                 with transport.idle_scope or anyio.CancelScope():
                     await relay.run()

@@ -4,17 +4,14 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-import anyio
 import structlog
 from mcp import types
-from mcp.client._transport import TransportStreams
-from mcp.shared.exceptions import SessionNotFoundError
-from mcp.shared.message import ClientMessageMetadata, ServerMessageMetadata, SessionMessage
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 
 from preping.errors import TaskError, innermost
 from preping.text import mapping, shorten
-from preping_solver.proxy.overlay import HANDSHAKES, Json, Overlay, Proxy
+from preping_solver.proxy.overlay import HANDSHAKES, Overlay, Proxy
+from preping_solver.proxy.peers import Json, Message, Peer
 from preping_solver.proxy.upstream import routing_headers
 
 log = structlog.get_logger()
@@ -22,18 +19,18 @@ log = structlog.get_logger()
 _LISTEN = "subscriptions/listen"
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 _TOOLS_CHANGED = "notifications/tools/list_changed"
-_CLOSED = (anyio.ClosedResourceError, anyio.BrokenResourceError)
 
 
 class Relay:
-    def __init__(self, proxy: Proxy, client: TransportStreams) -> None:
-        self._proxy, self._overlay = proxy, Overlay(proxy)
-        self._from_client, self._to_client = client
+    def __init__(self, proxy: Proxy, client: Peer, linger: float = 0) -> None:
+        """`linger` is how long answers may still go to a client that will send no more."""
+        self._proxy, self._client, self._linger, self._overlay = proxy, client, linger, Overlay(proxy)
         # The client's requests that have no answer yet, oldest first.
-        self._pending: dict[Any, SessionMessage] = {}
+        self._pending: dict[Any, Message] = {}
         # The protocol's version, where a handshake settled it. Newer clients name it in each request.
         self._version = ""
-        self._moved = asyncio.Event()
+        self._moved, self._answered = asyncio.Event(), asyncio.Event()
+        self._client_has_left = False
 
     @property
     def has_begun(self) -> bool:
@@ -41,138 +38,134 @@ class Relay:
 
     async def run(self) -> None:
         """Until the client leaves. If the server does first, each open request fails, and TaskError is raised."""
+        if (first := await self._next_from_client()) is None:
+            return
         try:
-            first = await self._next_from_client()
-            self._proxy.follower.listeners.add(self._moved.set)
-            async with self._proxy.upstream.open() as (incoming, outgoing), asyncio.TaskGroup() as tasks:
-                others = [tasks.create_task(self._carry_back(incoming)), tasks.create_task(self._announce())]
-                with suppress(anyio.EndOfStream):
-                    await self._carry(first, outgoing)
-                for other in others:
-                    other.cancel()
+            with self._proxy.follower.telling(self._moved):
+                async with self._proxy.upstream.open() as server, asyncio.TaskGroup() as tasks:
+                    others = [tasks.create_task(self._carry_back(server)), tasks.create_task(self._announce())]
+                    await self._carry(first, server)
+                    await self._await_answers()
+                    for other in others:
+                        other.cancel()
         except Exception as error:
-            if not isinstance(cause := innermost(error), anyio.EndOfStream):
-                raise await self._fail_pending(cause) from None
-        finally:
-            self._proxy.follower.listeners.discard(self._moved.set)
+            if self._pending or not self._client_has_left:
+                raise await self._fail_pending(innermost(error)) from None
 
-    async def _next_from_client(self) -> SessionMessage:
+    async def _next_from_client(self) -> Message | None:
         try:
-            # The transport has answered a message that it could not read.
-            while isinstance(item := await self._from_client.receive(), Exception):
-                pass
-        except _CLOSED:
-            raise anyio.EndOfStream from None
-        if isinstance(message := item.message, types.JSONRPCRequest):
-            self._pending[message.id] = item
-            self._overlay.note_request(message.params or {})
-        elif isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
-            cancelled = self._take_pending((message.params or {}).get("requestId"))
-            if end_its_stream := getattr(cancelled and cancelled.metadata, "on_request_unanswered", None):
-                await end_its_stream()
-        return item
+            message = await self._client.receive()
+        except EOFError:
+            self._client_has_left = True
+            return None
+        if message.method and message.id is not None:
+            self._pending[message.id] = message
+            self._overlay.note_request(message)
+        elif message.method == "notifications/cancelled":
+            cancelled = self._pending.pop(Message({"id": message.params.get("requestId")}).id, None)
+            if cancelled and cancelled.close_stream:
+                await cancelled.close_stream()
+        return message
 
-    async def _carry(self, item: SessionMessage, outgoing: Any) -> None:
-        while True:
-            headers = None
-            if isinstance(message := item.message, types.JSONRPCRequest) and self._proxy.upstream.server.url:
-                tool = self._overlay.tools.get(str((message.params or {}).get("name")), {})
-                headers = routing_headers(
-                    message, self._version, message.method == "tools/call" and tool.get("inputSchema")
+    async def _carry(self, message: Message | None, server: Peer) -> None:
+        while message:
+            if self._proxy.upstream.server.url:
+                tool = self._overlay.tools.get(str(message.params.get("name")), {})
+                message.headers = routing_headers(message, self._version, tool.get("inputSchema"))
+            try:
+                await server.send(message)
+            except ValueError:
+                await self._fail(
+                    message.id, types.PARSE_ERROR, "HTTP cannot carry this: it is not one JSON-RPC message."
                 )
-            await outgoing.send(SessionMessage(message, ClientMessageMetadata(headers=headers)))
-            item = await self._next_from_client()
+            message = await self._next_from_client()
 
-    async def _carry_back(self, incoming: Any) -> None:
-        async for item in incoming:
-            if isinstance(item, Exception):
-                continue  # Noise on the server's standard output.
-            if isinstance(message := item.message, types.JSONRPCResponse | types.JSONRPCError):
-                await self._answer(message)
-            else:
-                await self._pass_on(message)
-            if getattr(item.metadata, "error_type", None) is SessionNotFoundError:
-                raise TaskError("it has ended the session")
-        raise TaskError("it has exited or closed the connection")
+    async def _await_answers(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._linger):
+                while any(request.method != _LISTEN for request in self._pending.values()):
+                    self._answered.clear()
+                    await self._answered.wait()
 
-    async def _answer(self, answer: types.JSONRPCResponse | types.JSONRPCError) -> None:
-        item = self._pending.get(answer.id)
-        if item and isinstance(request := item.message, types.JSONRPCRequest):
-            if isinstance(answer, types.JSONRPCResponse):
-                await self._amend(request, answer.result)
-            elif answer.error.code == types.METHOD_NOT_FOUND and _listens_for_tools(request):
+    async def _carry_back(self, server: Peer) -> None:
+        while True:
+            message = await server.receive()
+            request = None if message.method else self._pending.get(message.id)
+            if not request:
+                self._prepare(message)
+            elif mapping(message.body.get("error")).get("code") == types.METHOD_NOT_FOUND and _listens(request):
                 # Its tools never change, but their lessons do.
-                wanted = {"notifications": {"toolsListChanged": True}}
-                await self._notify(_ACKNOWLEDGED, wanted | {"_meta": {SUBSCRIPTION_ID_META_KEY: request.id}})
-                return
+                await self._notify(_ACKNOWLEDGED, request, notifications={"toolsListChanged": True})
+                continue
             else:
-                self._overlay.note_error(request, answer.error)
-        self._take_pending(answer.id)
-        await self._send(answer)
+                await self._amend(request, message)
+            await self._deliver(message, request)
 
-    async def _amend(self, request: types.JSONRPCRequest, result: Json) -> None:
+    async def _deliver(self, message: Message, request: Message | None) -> None:
+        try:
+            await self._client.send(message)
+        except ValueError:
+            if request:
+                await self._fail(request.id, types.PARSE_ERROR, "The server answered, but not in valid JSON-RPC.")
+        if request and self._pending.get(request.id) is request:
+            del self._pending[request.id]
+            self._answered.set()
+
+    async def _amend(self, request: Message, answer: Message) -> None:
         if request.method in (*HANDSHAKES, "tools/list"):
             await self._proxy.follower.ready()
         if request.method == "initialize":
-            self._version = str(result.get("protocolVersion", ""))
+            self._version = str(mapping(answer.body.get("result")).get("protocolVersion", ""))
         try:
-            self._overlay.amend(request, result)
-        except Exception as error:
-            # Whatever a server sends, the agent gets it.
+            if self._overlay.amend(request, answer.body):
+                answer.line = b""
+        except Exception as error:  # Whatever a server sends, the agent gets it.
             log.warning("Passed a result on with no lessons", cause=repr(error))
 
-    async def _pass_on(self, message: types.JSONRPCRequest | types.JSONRPCNotification) -> None:
-        params, requests = message.params or {}, self._requests()
-        if message.method == _ACKNOWLEDGED:
-            listening = mapping(params.get("_meta")).get(SUBSCRIPTION_ID_META_KEY)
-            if any(each.id == listening and _listens_for_tools(each) for each in requests):
-                params["notifications"] = mapping(params.get("notifications")) | {"toolsListChanged": True}
+    def _prepare(self, message: Message) -> None:
+        """For what the server sends unasked."""
+        requests = list(self._pending.values())
+        listening = [each for each in requests if each.id == message.meta.get(SUBSCRIPTION_ID_META_KEY)]
+        if message.method == _ACKNOWLEDGED and any(map(_listens, listening)):
+            message.params["notifications"] = mapping(message.params.get("notifications")) | {"toolsListChanged": True}
+            message.line = b""
         # Over HTTP these travel on the stream of the request that they belong to. A client need have no other.
         if message.method == "notifications/progress":
-            token = params.get("progressToken")
             requests = [
-                each for each in requests if mapping((each.params or {}).get("_meta")).get("progressToken") == token
+                each for each in requests if each.meta.get("progressToken") == message.params.get("progressToken")
             ]
-        elif not (isinstance(message, types.JSONRPCRequest) or message.method == "notifications/message"):
+        elif not (message.method == "notifications/message" or (message.method and message.id is not None)):
             requests = []
-        await self._send(message, ServerMessageMetadata(related_request_id=requests[-1].id) if requests else None)
+        message.related = requests[-1].id if requests else None
 
     async def _announce(self) -> None:
         while True:
             await self._moved.wait()
             self._moved.clear()
             if self._version and self._overlay.tools:
-                await self._notify(_TOOLS_CHANGED, None)
-            for request in filter(_listens_for_tools, self._requests()):
-                await self._notify(_TOOLS_CHANGED, {"_meta": {SUBSCRIPTION_ID_META_KEY: request.id}})
+                await self._client.send(Message({"jsonrpc": "2.0", "method": _TOOLS_CHANGED}))
+            for request in list(filter(_listens, self._pending.values())):
+                await self._notify(_TOOLS_CHANGED, request)
 
     async def _fail_pending(self, cause: BaseException) -> TaskError:
-        why = "it has closed the connection" if isinstance(cause, _CLOSED) else str(cause) or repr(cause)
-        failure = TaskError(
-            f"The MCP server behind the proxy is gone: {shorten(self._proxy.upstream.mask.hide_all(why), 300)}"
+        why = "it has exited, or ended the session" if isinstance(cause, EOFError) else str(cause) or repr(cause)
+        said = f"The MCP server behind the proxy is gone: {shorten(self._proxy.upstream.mask.hide_all(why), 300)}"
+        for request in list(self._pending.values()):
+            self._overlay.amend(request, {"error": {"message": said}})
+            await self._fail(request.id, types.CONNECTION_CLOSED, said)
+        return TaskError(said)
+
+    async def _fail(self, request_id: Any, code: int, cause: str) -> None:
+        self._pending.pop(request_id, None)
+        await self._client.send(
+            Message({"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": cause}})
         )
-        error = types.ErrorData(code=types.CONNECTION_CLOSED, message=str(failure))
-        for request in self._requests():
-            self._overlay.note_error(request, error)
-            await self._send(types.JSONRPCError(jsonrpc="2.0", id=request.id, error=error))
-        return failure
 
-    def _requests(self) -> list[types.JSONRPCRequest]:
-        return [each.message for each in self._pending.values() if isinstance(each.message, types.JSONRPCRequest)]
-
-    def _take_pending(self, request_id: Any) -> SessionMessage | None:
-        return self._pending.pop(request_id, None) if isinstance(request_id, str | int) else None
-
-    async def _notify(self, method: str, params: Json | None) -> None:
-        fields: Json = {"params": params} if params else {}
-        await self._send(types.JSONRPCNotification(jsonrpc="2.0", method=method, **fields))
-
-    async def _send(self, message: types.JSONRPCMessage, metadata: ServerMessageMetadata | None = None) -> None:
-        with suppress(*_CLOSED):  # The client has left, and its own stream says so next.
-            await self._to_client.send(SessionMessage(message, metadata))
+    async def _notify(self, method: str, listening: Message, **params: Json) -> None:
+        params["_meta"] = {SUBSCRIPTION_ID_META_KEY: listening.id}
+        await self._client.send(Message({"jsonrpc": "2.0", "method": method, "params": params}))
 
 
-def _listens_for_tools(request: types.JSONRPCRequest) -> bool:
-    return request.method == _LISTEN and bool(
-        mapping((request.params or {}).get("notifications")).get("toolsListChanged")
-    )
+def _listens(request: Message) -> bool:
+    """For changes to the tools."""
+    return request.method == _LISTEN and bool(mapping(request.params.get("notifications")).get("toolsListChanged"))
