@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 import structlog
 
@@ -57,13 +58,18 @@ class Lessons:
         """The rule that shares most with an error, apart from the words that the call itself put there."""
         telling = set(terms(error)) - _ANY_ERROR - set(terms(f"{tool} {values}"))
         own = [bullet for bullet in self._bullets if tool in (self._tools[bullet.id] or [tool])]
-        shared = {bullet.id: len(telling & set(terms(bullet.content))) for bullet in own}
+        shared = {bullet.id: len(telling & _terms_of(bullet.content)) for bullet in own}
         best = max(self._unchanged(own, changed), key=lambda bullet: shared[bullet.id], default=None)
         # One word in common means little, unless the error has only a few.
         return _text([best]) if best and shared[best.id] >= (1 if len(telling) <= 3 else 2) else ""
 
     def _unchanged(self, bullets: Sequence[v1.Bullet], changed: Collection[str]) -> list[v1.Bullet]:
         return [bullet for bullet in bullets if not any(tool in changed for tool in self._tools[bullet.id])]
+
+
+@lru_cache(maxsize=4096)
+def _terms_of(content: str) -> frozenset[str]:
+    return frozenset(terms(content))
 
 
 def _rank(bullet: v1.Bullet) -> tuple[int, ...]:
