@@ -29,6 +29,7 @@ COMMANDS = {
     "diff": Command(
         "versions:diff", "Compare two versions: by default, the latest and the one that was live before it."
     ),
+    "review": Command("review:review", "Show what a held version would change, and accept or reject that."),
     "promote": Command("versions:promote", "Make a version live: by default, the latest."),
     "rollback": Command("versions:rollback", "Return to the version that was live before."),
     "retract": Command("retract:retract", "Withdraw a task, and every bullet that only it supported."),
@@ -40,6 +41,7 @@ COMMANDS = {
     "eval": Command("eval:evaluate", "Run the same tasks with and without a playbook."),
     "compare": Command("compare:compare", "Build and evaluate variants of the method. No live playbook is touched."),
     "sweep": Command("sweep:sweep", "Curate a run's trajectories again under other gates. No tool is called."),
+    "console": Command("console:console", "Serve the web console, and print a link that signs you in."),
     "serve": Command("serve:serve", "Run one of the five services, or all of them."),
     "proxy": Command("proxy:proxy", "Stand in front of an MCP server, and add its lessons to what agents see."),
     "mcp": Command("mcp:mcp", "Offer playbooks to an MCP client, over stdio."),

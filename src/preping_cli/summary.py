@@ -88,7 +88,7 @@ def say_summary(run: v1.Run) -> None:
     if not (figures.admitted or run.bullets):
         say("\nNo task was admitted. Try a stronger model, or describe the data in environment.notes.")
     if run.hold:
-        say(f"\nSee what changed:    preping diff {run.name}")
+        say(f"\nSee what changed:    preping review {run.name}")
         say(f"See the evidence:    preping report {run.id}")
         say(f"Serve it anyway:     preping promote {run.name} {run.version}")
         return

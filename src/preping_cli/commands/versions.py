@@ -25,9 +25,10 @@ async def versions(name: Name, as_json: Json = False) -> None:
         return
 
     def row(each: v1.VersionSummary) -> tuple[object, ...]:
-        state = (
-            "live" if each.version == listing.head.live else f"held: {each.hold}" * (each.version in listing.head.held)
+        states = dict.fromkeys(listing.head.rejected, "rejected") | dict.fromkeys(
+            listing.head.held, f"held: {each.hold}"
         )
+        state = "live" if each.version == listing.head.live else states.get(each.version, "")
         return each.version, local_time(each.create_time), each.bullets, each.pending, each.note, state
 
     say_table(("version", "made", "bullets", "pending", "by", "state"), map(row, listing.versions))
