@@ -27,16 +27,19 @@ _CLIENT_RETRY_SECONDS = 5
 
 @asynccontextmanager
 async def embedded(
-    home: Path, catalog: Catalog, others: Callable[[grpc.aio.Channel, Bus], Sequence[Service]] = lambda *_: ()
+    home: Path,
+    catalog: Catalog,
+    others: Callable[[grpc.aio.Channel, Bus], Sequence[Service]] = lambda *_: (),
+    share: Callable[[Address], None] = lambda _: None,
 ) -> AsyncIterator[grpc.aio.Channel]:
-    """Yields a channel to the memory store and to the other services that `others` makes."""
+    """Yields a channel to the memory store and to the services that `others` makes. `share` is told the way in."""
     # Other users of this machine can reach loopback too.
     guard, bus = Guard(), MemoryBus()
     token = guard.invent(local_user(v1.ROLE_SERVICE))
     async with open_storage(ProcessSettings.model_construct(home=home)) as storage:
         log_to_file(home)
         host = Host(guard)
-        address = Address(f"127.0.0.1:{host.listen('127.0.0.1:0')}", token)
+        share(address := Address(f"127.0.0.1:{host.listen('127.0.0.1:0')}", token))
         async with (
             connect(address, patience=0, deadline=None) as channel,
             host.running([MemoryStore(storage, catalog, bus, guard), *others(channel, bus)], bus),

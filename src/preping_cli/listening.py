@@ -6,14 +6,19 @@ import signal
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from preping import v1
 from preping.config.process import ProcessSettings
 from preping.errors import ConfigError
+from preping.runtime.access import ITSELF
 from preping.runtime.address import Address
 from preping.runtime.guard import Guard
 from preping.runtime.host import Host
 from preping_cli.embedded import local_user
+
+if TYPE_CHECKING:
+    from preping_cli.web.signin.provider import Provider
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,9 @@ def website_beside(
     """For the store that `host` will run. Even an open server's console needs a token."""
     interface = checked_interface("--http", listen, guarded=insecure or not guard.is_open)
     token = guard.invent(local_user(v1.ROLE_ADMIN)) if guard.is_open else ""
-    local_only = guard.is_open and _is_loopback(interface)
-    return website(stack, listen, Address(private_port(host)), settings, token, local_only=local_only)
+    local_only = guard.is_open and is_loopback(interface)
+    store, provider = Address(private_port(host)), _provider(settings, guard)
+    return website(stack, listen, store, settings, token, local_only=local_only, provider=provider)
 
 
 def website(
@@ -44,6 +50,7 @@ def website(
     *,
     local_only: bool,
     aliases: Mapping[str, str] | None = None,
+    provider: "Provider | None" = None,
 ) -> Website:
     """Takes the port now. `token` is for the link."""
     from preping.runtime import http_server
@@ -52,7 +59,7 @@ def website(
 
     listener = stack.enter_context(http_server.listen(listen, "--http"))
     bound, port = listener.getsockname()[:2]
-    site = Site(with_port(listen, port), settings.console_url, aliases or {})
+    site = Site(with_port(listen, port), settings.console_url, aliases or {}, provider)
     reachable = f"localhost:{port}" if ipaddress.ip_address(bound).is_unspecified else site.address
     url = site.url or f"{'https' if settings.tls_cert else 'http'}://{reachable}"
     link = f"{url}/sign-in?token={token}" if token else url
@@ -63,7 +70,7 @@ def checked_interface(flag: str, listen: str, *, guarded: bool) -> str:
     interface, _, port = listen.rpartition(":")
     if not (interface and port.isdecimal() and int(port) < 2**16):
         raise ConfigError(f"{flag} takes HOST:PORT, such as 127.0.0.1:7070, and not '{listen}'.")
-    if not (guarded or _is_loopback(interface.strip("[]"))):
+    if not (guarded or is_loopback(interface.strip("[]"))):
         raise ConfigError(
             f"Anyone who can reach {listen} could read and start runs. "
             "Set PREPING_AGENT_TOKEN, PREPING_OPERATOR_TOKEN and PREPING_SERVICE_TOKEN, or pass --insecure."
@@ -87,7 +94,20 @@ def stop_signal() -> asyncio.Event:
     return stopping
 
 
-def _is_loopback(interface: str) -> bool:
+def _provider(settings: ProcessSettings, guard: Guard) -> "Provider | None":
+    if not (settings.oidc_issuer or settings.oidc_client_id or settings.oidc_groups):
+        return None
+    if guard.is_open:
+        raise ConfigError(
+            "OIDC would keep nobody out of a server that has no tokens. "
+            "Set PREPING_OPERATOR_TOKEN and PREPING_SERVICE_TOKEN."
+        )
+    from preping_cli.web.signin.provider import Provider
+
+    return Provider(settings, voucher=guard.invent(ITSELF))
+
+
+def is_loopback(interface: str) -> bool:
     try:
         return ipaddress.ip_address(interface).is_loopback
     except ValueError:

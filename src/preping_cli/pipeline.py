@@ -77,12 +77,17 @@ async def open_pipeline(home: Path, config: Config, agent: AgentEndpoint | None 
     catalog = Catalog([config])
     runs: set[str] = set()
 
-    def workers(channel: grpc.aio.Channel, bus: Bus) -> list[Service]:
-        worker = Worker(catalog, Store(channel), bus, pool, v1.SolverServiceStub(channel))
-        return [Proposer(worker, runs), Solver(worker), Validator(worker), Curator(worker)]
-
-    async with ModelPool(tell, agent) as pool, embedded(home, catalog, workers) as channel:
+    async with (
+        ModelPool(tell, agent) as pool,
+        embedded(home, catalog, lambda channel, bus: workers(channel, bus, catalog, pool, runs)) as channel,
+    ):
         yield Pipeline(config, channel, pool, runs)
+
+
+def workers(channel: grpc.aio.Channel, bus: Bus, catalog: Catalog, pool: ModelPool, runs: set[str]) -> list[Service]:
+    """The four services beside the store. They attend only to `runs`."""
+    worker = Worker(catalog, Store(channel), bus, pool, v1.SolverServiceStub(channel))
+    return [Proposer(worker, runs), Solver(worker), Validator(worker), Curator(worker)]
 
 
 @contextmanager

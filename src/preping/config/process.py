@@ -53,6 +53,13 @@ class ProcessSettings(BaseSettings):
     drain_seconds: NonNegativeFloat = 120
 
     console_url: Annotated[str, AfterValidator(_origin)] = ""
+    oidc_issuer: str = ""
+    oidc_client_id: str = ""
+    oidc_client_secret: Secret = ""
+    oidc_scopes: str = "openid email profile"
+    oidc_groups_claim: str = "groups"
+    # JSON, which only the process that serves the console reads.
+    oidc_groups: str = ""
 
     kafka: str = ""
     kafka_prefix: str = Field("preping.", pattern=r"^[A-Za-z0-9._-]{1,200}$")

@@ -1,13 +1,17 @@
 """What each role may do, and which right each RPC takes. One that is not listed is for the services alone."""
 
+import re
 from contextvars import ContextVar
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from preping import v1
-from preping.errors import AccessError
+from preping.errors import AccessError, InvalidRequestError
 
 EVERYWHERE = "*"
+
+_PATTERN = re.compile(r"[A-Za-z0-9._*-]{1,64}")
+_MAX_PATTERNS = 100
 
 
 class Right(StrEnum):
@@ -59,6 +63,17 @@ def role_name(role: v1.Role.ValueType) -> str:
 GRANTABLE = {role_name(role): role for role in _RIGHTS if role != v1.ROLE_SERVICE}
 
 
+def checked(grant: v1.Grant) -> v1.Grant:
+    patterns = list(grant.environments) or [EVERYWHERE]
+    if grant.role not in GRANTABLE.values():
+        raise InvalidRequestError(f"A role is one of {', '.join(GRANTABLE)}.")
+    if len(patterns) > _MAX_PATTERNS or not all(map(_PATTERN.fullmatch, patterns)):
+        raise InvalidRequestError(f"Give up to {_MAX_PATTERNS} names of environments, in which * stands for anything.")
+    if grant.role == v1.ROLE_ADMIN and EVERYWHERE not in patterns:
+        raise InvalidRequestError("An admin can make any token, so that role cannot be held to some environments.")
+    return v1.Grant(role=grant.role, environments=patterns)
+
+
 def right_for(method: str) -> Right | None:
     """None for the health check, which needs no token."""
     names = set(method.rpartition(".")[2].split("/"))
@@ -76,10 +91,12 @@ def is_unscoped(caller: v1.Identity, right: Right) -> bool:
     return any(right in _RIGHTS.get(grant.role, ()) and EVERYWHERE in grant.environments for grant in caller.grants)
 
 
-def require(caller: v1.Identity, right: Right, environment: str = "") -> None:
+def require(caller: v1.Identity, right: Right, environment: str = "", *, asked_for: str = "") -> None:
+    """A refusal names what was `asked_for`, so that a run's id does not give its environment away."""
     if may(caller, right, environment):
         return
     if may(caller, right):
-        raise AccessError(f"'{caller.name}' may {right} only in other environments than {environment[:80]!r}.")
+        outside = (asked_for or environment)[:80]
+        raise AccessError(f"'{caller.name}' may {right} only in some environments, and {outside!r} is outside them.")
     roles = " or ".join(role_name(role) for role, rights in _RIGHTS.items() if right in rights)
     raise AccessError(f"'{caller.name}' may not {right}. That takes the {roles} role.")

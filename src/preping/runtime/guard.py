@@ -60,8 +60,8 @@ class Guard:
     async def admit(self, right: Right, secret: str, request: Any) -> v1.Identity:
         access.require(caller := await self._identify(secret), right)
         if not access.is_unscoped(caller, right):
-            for environment in await self._environments_in(request):
-                access.require(caller, right, environment)
+            for environment, asked_for in (await self._environments_in(request)).items():
+                access.require(caller, right, environment, asked_for=asked_for)
         return caller
 
     async def _identify(self, secret: str) -> v1.Identity:
@@ -73,16 +73,14 @@ class Guard:
             return _ANONYMOUS
         raise AuthenticationError("The bearer token is missing or wrong. Set PREPING_TOKEN.")
 
-    async def _environments_in(self, request: Any) -> set[str]:
-        """A request that names none is a listing, and its handler leaves out what the caller may not see."""
-        found = {getattr(request, "name", "")}
-        for run in filter(
-            None,
-            (getattr(each, key, "") for each in (request, getattr(request, "key", None)) for key in ("run", "run_id")),
-        ):
+    async def _environments_in(self, request: Any) -> dict[str, str]:
+        """Each with what names it. With none it is a listing, whose handler leaves out what the caller may not see."""
+        found = {name: name} if (name := getattr(request, "name", "")) else {}
+        holders = (request, getattr(request, "key", None))
+        for run in filter(None, (getattr(each, key, "") for each in holders for key in ("run", "run_id"))):
             # An unknown run is refused like another team's, so that an answer does not tell which it is.
-            found |= (self.directory and await self.directory.environments_of(run)) or {run}
-        return found - {""}
+            found |= dict.fromkeys((self.directory and await self.directory.environments_of(run)) or {run}, run)
+        return found
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,12 @@ from preping.errors import PrepingError
 from preping.runtime import metrics
 from preping.runtime.access import CALLER, right_for
 from preping.runtime.address import ERROR_TRAILER
-from preping.runtime.guard import Guard, secret_in
+from preping.runtime.guard import PREFIX, Guard, secret_in
 from preping.text import clip
 
 log = structlog.get_logger()
+
+_READMIT_SECONDS = 2
 
 
 class Interceptor(grpc.aio.ServerInterceptor):
@@ -49,7 +51,18 @@ class _Method:
         return response
 
     async def _stream(self, request: Any, context: Any) -> None:
-        await self._serve(self._write_all, request, context)
+        may_end = secret_in(context).startswith(PREFIX)
+        await self._serve(self._write_while_admitted if may_end else self._write_all, request, context)
+
+    async def _write_while_admitted(self, request: Any, context: Any) -> None:
+        """Ends a watch whose token has ended, even if it has nothing to send."""
+        writing = asyncio.create_task(self._write_all(request, context))
+        try:
+            while not (await asyncio.wait([writing], timeout=_READMIT_SECONDS))[0]:
+                await self._admit(request, context)
+            writing.result()
+        finally:
+            writing.cancel()
 
     async def _write_all(self, request: Any, context: Any) -> None:
         responses = (self._inner.unary_stream or self._inner.stream_stream)(request, context)

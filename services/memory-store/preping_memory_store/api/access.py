@@ -1,13 +1,12 @@
 """AccessService: tokens, sessions and the audit log."""
 
-import re
 import time
 
 from preping import v1
 from preping.config.file import NAME, NAME_RULE
 from preping.errors import InvalidRequestError, NotFoundError, RefusedError
 from preping.runtime import access
-from preping.runtime.access import CALLER, EVERYWHERE, Right
+from preping.runtime.access import CALLER, Right
 from preping.runtime.guard import hashed, secret_in
 from preping_memory_store import audit, credentials
 from preping_memory_store.api import page_size
@@ -15,8 +14,6 @@ from preping_memory_store.credentials import Credentials
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database, Transaction
 
-_PATTERN = re.compile(r"[A-Za-z0-9._*-]{1,64}")
-_MAX_PATTERNS = 100
 _MAX_ACTOR = 320
 _SESSION_SECONDS = 12 * 3600
 _SESSIONS_EACH = 50
@@ -35,7 +32,7 @@ class Access(v1.AccessServiceServicer):
         if not NAME.fullmatch(name := request.token_name) or name in _RESERVED:
             raise InvalidRequestError(f"For a token's name, {NAME_RULE}. It cannot be {' or '.join(_RESERVED)}.")
         expiry = request.expire_time if request.HasField("expire_time") else None
-        token = v1.Token(identity=v1.Identity(name=name, grants=[_checked(request.grant)]), expire_time=expiry)
+        token = v1.Token(identity=v1.Identity(name=name, grants=[access.checked(request.grant)]), expire_time=expiry)
         if expiry and not time.time() < expiry.seconds < 2**33:
             raise InvalidRequestError("A token has to expire in the future, and within two centuries.")
 
@@ -104,24 +101,16 @@ class Access(v1.AccessServiceServicer):
         if request.name == audit.ACCESS:
             access.require(CALLER.get(), Right.ADMINISTER)
         events = await audit.read(self._database, request.name, page_size(request.page_size), request.before)
+        if not access.may(CALLER.get(), Right.REVIEW, request.name):
+            for event in (each for each in events if each.action == "reject"):
+                event.detail = ""  # It quotes a version that did not pass review.
         return v1.ListEventsResponse(events=events)
-
-
-def _checked(grant: v1.Grant) -> v1.Grant:
-    patterns = list(grant.environments) or [EVERYWHERE]
-    if grant.role not in access.GRANTABLE.values():
-        raise InvalidRequestError(f"A role is one of {', '.join(access.GRANTABLE)}.")
-    if len(patterns) > _MAX_PATTERNS or not all(map(_PATTERN.fullmatch, patterns)):
-        raise InvalidRequestError(f"Give up to {_MAX_PATTERNS} names of environments, in which * stands for anything.")
-    if grant.role == v1.ROLE_ADMIN and EVERYWHERE not in patterns:
-        raise InvalidRequestError("An admin can make any token, so that role cannot be held to some environments.")
-    return v1.Grant(role=grant.role, environments=patterns)
 
 
 def _vouched_for(person: v1.Identity) -> v1.Identity:
     if not (0 < len(person.name) <= _MAX_ACTOR and person.name.isprintable() and person.grants):
         raise InvalidRequestError(f"A person needs a grant, and a printable name of up to {_MAX_ACTOR} characters.")
-    return v1.Identity(name=person.name, grants=map(_checked, person.grants))
+    return v1.Identity(name=person.name, grants=map(access.checked, person.grants))
 
 
 def _described(identity: v1.Identity) -> str:

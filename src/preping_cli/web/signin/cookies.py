@@ -33,6 +33,8 @@ class Cookie:
 SESSION = Cookie("session")
 # Ties the sign-in form to the browser that asked for it.
 VISITOR = Cookie("visitor")
+# A sign-in that is under way at the OIDC provider. Since the browser holds it, any replica can finish it.
+ATTEMPT = Cookie("attempt")
 
 
 def _is_secure(request: Request) -> bool:
