@@ -22,5 +22,12 @@ class Difference:
             reworded=[(was, now) for was, now in kept if (was.section, was.content) != (now.section, now.content)],
         )
 
+    def changes(self) -> list[v1.ProposedChange]:
+        return [
+            *(v1.ProposedChange(bullet_id=bullet.id, after=bullet) for bullet in self.added),
+            *(v1.ProposedChange(bullet_id=now.id, before=was, after=now) for was, now in self.reworded),
+            *(v1.ProposedChange(bullet_id=bullet.id, before=bullet) for bullet in self.removed),
+        ]
+
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.reworded)

@@ -95,12 +95,7 @@ async def _replayed(transaction: Transaction, held: v1.Playbook, live: v1.Playbo
 
 
 def _changes(live: v1.Playbook, proposed: v1.Playbook) -> list[v1.ProposedChange]:
-    difference = Difference.between(live, proposed)
-    return [
-        *(v1.ProposedChange(bullet_id=bullet.id, after=bullet) for bullet in difference.added),
-        *(v1.ProposedChange(bullet_id=now.id, before=was, after=now) for was, now in difference.reworded),
-        *(v1.ProposedChange(bullet_id=bullet.id, before=bullet) for bullet in difference.removed),
-    ]
+    return Difference.between(live, proposed).changes()
 
 
 def _undone(playbook: v1.Playbook, changes: Sequence[v1.ProposedChange]) -> v1.Playbook:
