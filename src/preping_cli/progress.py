@@ -80,7 +80,7 @@ class _View:
         return " · ".join(parts)
 
     def _time_left(self, progress: v1.Progress) -> str:
-        done = _share_done(progress)
+        done = share_done(progress)
         self._start = self._start or (time.monotonic(), done)
         began, done_then = self._start
         if done <= done_then:
@@ -89,7 +89,7 @@ class _View:
         return f"about {seconds / 60:.0f} min left" if seconds >= 90 else f"about {seconds:.0f} s left"
 
 
-def _share_done(progress: v1.Progress) -> float:
+def share_done(progress: v1.Progress) -> float:
     if not progress.iterations:
         return 0
     current = progress.iterations[-1]

@@ -8,17 +8,10 @@ from preping.playbook.operations import find
 from preping.text import shorten
 from preping.tools import render_call
 from preping_cli.async_command import async_command
-from preping_cli.checks import EVIDENCE, spelt_out
+from preping_cli.checks import EVIDENCE, ORIGINS, spelt_out
 from preping_cli.embedded import open_store
 from preping_cli.flags import Json, Name, Version
 from preping_cli.output import say, say_json, say_side_by_side
-
-_ORIGINS = {
-    v1.ORIGIN_LEARNED: "Learned by practice.",
-    v1.ORIGIN_EDITED: "Written by a person.",
-    v1.ORIGIN_IMPORTED: "Imported from a file.",
-    v1.ORIGIN_BORROWED: "Borrowed from another playbook.",
-}
 
 
 @async_command
@@ -47,7 +40,7 @@ async def explain(name: Name, bullet_id: str, version: Version = 0, as_json: Jso
         )
         return
     say(f"{bullet.content}\n")
-    say(f"{_ORIGINS[bullet.origin]} Since then it has helped {bullet.helpful} tasks and misled {bullet.harmful}.")
+    say(f"{ORIGINS[bullet.origin]} Since then it has helped {bullet.helpful} tasks and misled {bullet.harmful}.")
     if bullet.doubt:
         say(f"It is not served, because {bullet.doubt}.")
     say(f"{EVIDENCE[bullet.evidence]} {bullet.why_unchecked}".strip())
