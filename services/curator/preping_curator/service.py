@@ -132,7 +132,7 @@ class Curator(Service, v1.CuratorServiceServicer):
     def _replay(self, run: v1.Run) -> Replay:
         async def replay(calls: Sequence[v1.Step]) -> list[v1.Step]:
             request = v1.ReplayRequest(name=run.name, steps=calls, run_id=run.id, reset=run.reset)
-            return list((await self._worker.solver.Replay(request)).steps)
+            return list((await self._worker.once_known(lambda: self._worker.solver.Replay(request))).steps)
 
         return replay
 

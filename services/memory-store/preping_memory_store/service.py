@@ -1,11 +1,13 @@
 """The memory store as a service."""
 
 import asyncio
+from contextlib import suppress
 
 import grpc
 
 from preping import v1
 from preping.config.catalog import Catalog
+from preping.errors import NotFoundError
 from preping.runtime.bus import Bus
 from preping.runtime.guard import Guard
 from preping.runtime.host import Service
@@ -70,7 +72,7 @@ class ServedStore(MemoryStore):
 
     async def _start_batches(self) -> None:
         for name in await self._feedback.waiting_names():
-            with logged("start_batch"):
+            with logged("start_batch"), suppress(NotFoundError):  # A removed environment's episodes go on waiting.
                 await self._feedback.start_batch(name)
 
     async def _expire(self) -> None:

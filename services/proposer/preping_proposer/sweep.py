@@ -32,8 +32,6 @@ class Sweep:
             return list(self._only)
         active = self._worker.store.all_runs(v1.ListRunsRequest(active=True))
         # Another process may share a local store, and be building an environment that this one does not know.
-        return [
-            run.id
-            async for run in active
-            if run.name in self._worker.catalog or self._worker.catalog.rules.triggers.rules
-        ]
+        # In a deployment, an unknown one has yet to reach this service or else must be made to fail.
+        every_run = self._worker.config_lag or self._worker.catalog.rules.triggers.rules
+        return [run.id async for run in active if every_run or run.name in self._worker.catalog]

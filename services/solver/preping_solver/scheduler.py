@@ -20,7 +20,7 @@ class Scheduler:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._alone: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._slots: dict[tuple[str, str], asyncio.Semaphore] = {}
+        self._slots: dict[tuple[str, str, int], asyncio.Semaphore] = {}
         self._processors = asyncio.Semaphore(min(16, 2 * (os.cpu_count() or 1)))
 
     @asynccontextmanager
@@ -50,7 +50,7 @@ class Scheduler:
 
     def model_slots(self, name: str, model: ModelSettings) -> asyncio.Semaphore:
         """More episodes than the model serves at once would only be idle processes."""
-        return self._slots.setdefault((name, model.label), asyncio.Semaphore(model.concurrency))
+        return self._slots.setdefault((name, model.label, model.concurrency), asyncio.Semaphore(model.concurrency))
 
 
 def has_lasting_writes(config: Config, toolset: v1.Toolset | None = None) -> bool:

@@ -1,54 +1,47 @@
 """The environments that a process may work on: those it was configured with, and those that its rules permit."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
 from preping import v1
-from preping.config.file import DEFAULT_FILE, Config, load, read_yaml
+from preping.config.file import Config
+from preping.config.sources import Sources
 from preping.config.triggers import TriggerFile
-from preping.errors import ConfigError, NotFoundError
+from preping.errors import NotFoundError
 
 Registrations = Callable[[str], Awaitable[v1.Registration]]
 
 
 class Catalog:
+    """A served one is replaced as its files change, so keep the catalog and not what it gives."""
+
     def __init__(self, configs: Iterable[Config] = (), rules: TriggerFile | None = None) -> None:
-        self.rules = rules or TriggerFile()
-        self._configs: dict[str, Config] = {}
-        for config in configs:
-            if config.name in self._configs:
-                raise ConfigError(f"Two configurations are named '{config.name}'. Give each its own name.")
-            self._configs[config.name] = config
+        self.sources = Sources(())
+        # Set by the next replacement.
+        self.replaced = asyncio.Event()
+        self.replace(configs, rules)
 
     @classmethod
     def read(cls, paths: Sequence[Path]) -> Self:
-        """A folder stands for its preping.yaml, or else for every YAML file in it."""
-        configs, rules = [], None
-        for file in (file for path in paths for file in _files(path)):
-            values = read_yaml(file)
-            if "triggers" in values:
-                if rules:
-                    raise ConfigError(f"{file}: only one file may have `triggers`.")
-                own = {
-                    "triggers": values.pop("triggers"),
-                    "model": values.get("model"),
-                    "config_dir": file.absolute().parent,
-                }
-                rules = TriggerFile.parse(own if "environment" in values else values | own, str(file))
-                rules.samples()
-                if "environment" not in values:
-                    continue
-            configs.append(load(file))
-        return cls(configs, rules)
+        sources = Sources(paths)
+        catalog = cls(*sources.read(sources.listing()))
+        catalog.sources = sources
+        return catalog
+
+    def replace(self, configs: Iterable[Config], rules: TriggerFile | None) -> None:
+        self._configs, self.rules = {config.name: config for config in configs}, rules or TriggerFile()
+        self.replaced.set()
+        self.replaced = asyncio.Event()
 
     async def find(self, name: str, registrations: Registrations) -> Config:
         config = self._configs.get(name)
         if config is None and self.rules.triggers.rules:
             config = self.rules.config_for(await registrations(name))
         if config is None:
-            declared = ", ".join(self._configs) or "none"
-            raise NotFoundError(f"No environment named {name[:80]!r} is declared with --config (declared: {declared}).")
+            # The others go unnamed, since a caller's token may not cover them.
+            raise NotFoundError(f"No environment named {name[:80]!r} is declared with --config.")
         return config
 
     def __contains__(self, name: str) -> bool:
@@ -56,9 +49,3 @@ class Catalog:
 
     def __iter__(self) -> Iterator[Config]:
         return iter(self._configs.values())
-
-
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    return [path / DEFAULT_FILE] if (path / DEFAULT_FILE).exists() else sorted(path.glob("[!.]*.y*ml"))

@@ -57,15 +57,22 @@ class Config(RunSettings):
 
 
 def load(path: Path | None, overrides: Mapping[str, Any] | None = None) -> Config:
+    return config_from(merge(read_yaml(path) if path else {}, overrides or {}), path)
+
+
+def config_from(values: Mapping[str, Any], path: Path | None) -> Config:
     folder = path.absolute().parent if path else Path.cwd()
-    defaults = {"name": slug(folder.name), "config_dir": folder}
-    values = merge(defaults | (read_yaml(path) if path else {}), overrides or {})
-    values.pop("triggers", None)  # They concern `serve`, and not this environment.
-    return Config.parse(values, str(path or "options"))
+    own = {"name": slug(folder.name), "config_dir": folder, **values}
+    own.pop("triggers", None)  # They concern `serve`, and not this environment.
+    return Config.parse(own, str(path or "options"))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    values = parse_yaml(read_text(path, MAX_FILE_BYTES), str(path))
+    return values_in(read_text(path, MAX_FILE_BYTES), path)
+
+
+def values_in(text: str, path: Path) -> dict[str, Any]:
+    values = parse_yaml(text, str(path))
     if not isinstance(values, dict):
         raise ConfigError(f"{path} must hold keys and values, such as 'environment:'.")
     return values

@@ -10,6 +10,9 @@ STAGE_SECONDS = Histogram(
     ["environment", "stage"],
     buckets=(0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800),
 )
+CONFIG_VALID = Gauge(
+    "preping_config_valid", "0 while the configuration's files are refused and the last good ones apply."
+)
 CONSUMER_LAG = Gauge("preping_consumer_lag", "Unfinished messages on this replica's partitions.", ["topic", "group"])
 DEAD_LETTERS = Counter("preping_dead_letters", "Messages that could not be handled.", ["topic"])
 RPCS = Counter("preping_rpcs", "RPCs served.", ["method", "code"])

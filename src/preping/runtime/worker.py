@@ -6,18 +6,26 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import structlog
 
 from preping import keys, v1
 from preping.config.catalog import Catalog
 from preping.config.file import Config
-from preping.errors import BudgetSpentError, LeaseLostError, PrepingError, TaskError, UnavailableError, innermost
+from preping.errors import (
+    BudgetSpentError,
+    LeaseLostError,
+    NotFoundError,
+    PrepingError,
+    TaskError,
+    UnavailableError,
+    innermost,
+)
 from preping.models.pool import ModelPool
 from preping.models.session import Models
 from preping.runtime import metrics
-from preping.runtime.bus import Bus, Message, Topic
+from preping.runtime.bus import Bus, MemoryBus, Message, Topic
 from preping.runtime.channel import Store
 from preping.runtime.job import Job
 
@@ -26,7 +34,12 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
+T = TypeVar("T")
+
 _POLL_SECONDS = 0.2
+# Pods see a changed ConfigMap up to two minutes apart.
+_CONFIG_LAG_SECONDS = 300
+_CONFIG_POLL_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,11 @@ class Worker:
     pool: ModelPool
     solver: "SolverServiceAsyncStub"
 
+    @property
+    def config_lag(self) -> float:
+        """For how long services may disagree about the environments. Those in one process never do."""
+        return 0 if isinstance(self.bus, MemoryBus) else _CONFIG_LAG_SECONDS
+
     async def publish(self, topic: Topic, key: v1.Key) -> None:
         await self.bus.publish(topic, Message(key.SerializeToString()))
 
@@ -47,6 +65,15 @@ class Worker:
 
     async def config(self, name: str) -> Config:
         return await self.catalog.find(name, self._registration)
+
+    async def once_known(self, ask_solver: Callable[[], Awaitable[T]]) -> T:
+        """Waits for a solver that does not know the environment yet. Starting the stage again would pay twice."""
+        give_up_at = time.monotonic() + self.config_lag
+        while time.monotonic() < give_up_at:
+            with suppress(NotFoundError):
+                return await ask_solver()
+            await asyncio.sleep(_CONFIG_POLL_SECONDS)
+        return await ask_solver()
 
     def models(self, config: Config, *task_ids: str) -> Models:
         """For a direct call, which belongs to no run."""
@@ -107,6 +134,14 @@ class Worker:
             yield
         await self._release(claim.lease)
 
+    async def _config_for(self, run: v1.Run) -> Config:
+        try:
+            return await self.config(run.name)
+        except NotFoundError as error:
+            if time.time() - run.update_time.seconds < self.config_lag:
+                raise UnavailableError(f"This service does not know the environment {run.name} yet.") from None
+            raise NotFoundError(f"{error} Give every service the same configuration, then resume the run.") from None
+
     async def _registration(self, name: str) -> v1.Registration:
         return (await self.store.triggers.GetRegistration(v1.GetRegistrationRequest(name=name))).registration
 
@@ -117,7 +152,7 @@ class Worker:
     @asynccontextmanager
     async def _leased(self, claim: v1.ClaimResponse) -> AsyncIterator[Job]:
         try:
-            job = Job(self.store, self.pool, await self.config(claim.run.name), claim)
+            job = Job(self.store, self.pool, await self._config_for(claim.run), claim)
             async with asyncio.TaskGroup() as tasks:
                 renewals = tasks.create_task(job.keep_alive())
                 yield job

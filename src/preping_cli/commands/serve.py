@@ -22,6 +22,7 @@ from preping.runtime.bus import Bus, MemoryBus
 from preping.runtime.channel import Store, connect
 from preping.runtime.guard import Guard, RemoteDirectory
 from preping.runtime.host import Host, Service
+from preping.runtime.reloading import reloading
 from preping_cli.async_command import async_command
 from preping_cli.embedded import LONG_DEADLINE_SECONDS
 from preping_cli.flags import (
@@ -79,6 +80,7 @@ async def serve(
         if workers := [name for name in names if name != STORE]:
             store, solver = _peers(settings, guard, host if services else None)
             services += await _open_workers(stack, workers, catalog, bus, guard, store, solver)
+        await stack.enter_async_context(reloading(catalog))
         _export_metrics(stack, interface, metrics_port)
         await stack.enter_async_context(host.running(services, bus, settings.concurrency, settings.drain_seconds))
         if web:

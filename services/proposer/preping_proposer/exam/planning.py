@@ -25,7 +25,7 @@ def examiner_for(
 ) -> Examiner:
     async def rehearse(calls: Sequence[v1.PlannedCall], check: v1.TaskCheck) -> v1.RehearseResponse:
         request = v1.RehearseRequest(name=config.name, calls=calls, check=check, run_id=run_id, reset=toolset.reset)
-        return await worker.solver.Rehearse(request)
+        return await worker.once_known(lambda: worker.solver.Rehearse(request))
 
     if not (scope := Scope.for_exam(toolset)).tools:
         raise ConfigError(f"No tool of {config.name} is marked read-only, so an exam needs a sandbox that resets.")

@@ -28,7 +28,7 @@ ACCEPTED = "accepted"
 
 class Intake:
     def __init__(self, worker: Worker) -> None:
-        self._worker, self._rules = worker, worker.catalog.rules.triggers.rules
+        self._worker = worker
         self._in_order = asyncio.Lock()
 
     async def take(self, source: str, event: Event) -> str:
@@ -66,14 +66,14 @@ class Intake:
 
     def _objection(self, event: Event, registration: v1.Registration) -> str:
         """Also gives the registration the first address that a rule permits."""
-        server = event.server
-        if not any(rule.names_match(server.name) for rule in self._rules):
+        server, rules = event.server, self._worker.catalog.rules.triggers.rules
+        if not any(rule.names_match(server.name) for rule in rules):
             return "name_not_allowed"
         if registration.name in self._worker.catalog:
             return "declared"
         if event.removed:
             return ""
-        permitted = (url for url in server.urls if any(rule.permits(server.name, url) for rule in self._rules))
+        permitted = (url for url in server.urls if any(rule.permits(server.name, url) for rule in rules))
         registration.url = next(permitted, "")
         return "" if registration.url else "url_not_allowed" if server.urls else "no_remote"
 
