@@ -30,16 +30,21 @@ test-cluster: install
 image:
 	$(BUILDER) build --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) .
 
-lint: install
+lint: install node_modules/.package-lock.json
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) lint-imports
+	node_modules/.bin/eslint --max-warnings 0 src tests/proxy eslint.config.mjs
 	scripts/fetch buf
 	buf lint
 	for release in tests/fixtures/release-*; do buf breaking --against "$$release/proto.binpb" || exit; done
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(RUN) scripts/generate "$$fresh" && \
 		diff -r -x __pycache__ "$$fresh/preping/v1" src/preping/v1 || { echo 'Run: make generate'; exit 1; }
+
+node_modules/.package-lock.json: package-lock.json
+	scripts/fetch node=nodejs npm=nodejs
+	npm ci --silent --ignore-scripts
 
 format: install
 	$(RUN) ruff check --fix-only
