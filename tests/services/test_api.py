@@ -1,4 +1,4 @@
-"""Every RPC called directly, and who may call it."""
+"""Every RPC called directly. test_access.py has who may call it."""
 
 import json
 import subprocess
@@ -49,7 +49,7 @@ def test_the_four_workers_answer_direct_calls_and_store_nothing(deployment, mode
     assert status_of(lambda: slow(v1.ProposeRequest(name="toy", count=1), timeout=0.3)) == "DEADLINE_EXCEEDED"
 
 
-def test_each_token_reaches_only_its_own_methods_and_no_empty_request_is_an_internal_error(deployment):
+def test_no_empty_request_is_an_internal_error_and_the_health_check_needs_no_token(deployment):
     deployment.env |= TOKENS
     channel = deployment.start("all").channel
     methods = [
@@ -63,14 +63,6 @@ def test_each_token_reaches_only_its_own_methods_and_no_empty_request_is_an_inte
 
         return {method.name: status_of(lambda method=method: call(method)) for method in methods}
 
-    def reached(role):
-        return {name for name, status in statuses(f"{role}-token").items() if status != "PERMISSION_DENIED"}
-
-    assert set(statuses("wrong").values()) == {"UNAUTHENTICATED"}
-    assert reached("agent") == {"GetPlaybook", "WatchPlaybook", "ListPlaybooks"}
-    assert reached("feedback") - reached("agent") == {"SubmitEpisode", "GetUsePolicy", "ReportUse"}
-    assert {"StartRun", "Edit", "GetRecord", "ListLeads"} <= reached("operator")
-    assert not {"PutRecord", "CommitBatch", "Announce"} & reached("operator")
     assert set(statuses("service-token").values()) <= {"OK", "NOT_FOUND", "INVALID_ARGUMENT"}
     assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
 
