@@ -3,6 +3,7 @@
 import base64
 import json
 import subprocess
+from contextlib import suppress
 
 import grpc
 import httpx2
@@ -35,6 +36,12 @@ VALUES = {
         ],
     },
 }
+ADDED = {
+    "environment": {"mcp": {"url": "http://toy:8000/mcp", "headers": {"Authorization": "Bearer ${TOY_TOKEN}"}}},
+    "practice": {"iterations": 1, "tasks": 2, "survey": False},
+    "playbook": {"recipes": False, "trial": False},
+    "watch": {"first_build": True},
+}
 AGENT = f"import preping; print(preping.Client().playbook('{NAME}'))"
 
 
@@ -51,6 +58,14 @@ def run(program, *arguments, given=None):
 
 def get(kind, name):
     return json.loads(run("kubectl", "get", kind, name, "-o", "json"))
+
+
+def containers():
+    """Each has a new id after a restart."""
+    ids = "jsonpath={.items[*].status.containerStatuses[*].containerID}"
+    found = run("kubectl", "get", "pods", "-l", "app.kubernetes.io/instance=preping", "-o", ids).split()
+    assert len(found) >= 7
+    return set(found)
 
 
 def create(kind, name, spec):
@@ -123,7 +138,9 @@ def fetched_by_an_agent(name):
 
 def test_an_event_leads_to_a_playbook_that_outlasts_a_lost_pod_and_an_upgrade(tmp_path):
     prepare(tmp_path)
-    assert "preping show shop" in helm("install")
+    notes = helm("install")
+    assert "preping show shop" in notes
+    assert "The console is at http://localhost:8080" in notes
     run("helm", "test", "preping")
     secret = get("secret", "preping-tokens")["data"]
     tokens = {role: f"Bearer {base64.b64decode(token).decode()}" for role, token in secret.items()}
@@ -161,6 +178,20 @@ def test_an_event_leads_to_a_playbook_that_outlasts_a_lost_pod_and_an_upgrade(tm
     over_http = httpx2.get(f"http://{store}:8080/v1/playbooks/{NAME}", headers={"Authorization": tokens["agent"]})
     assert over_http.text.strip() == playbook.strip()
     eventually(lambda: latest("shop").state == v1.RUN_STATE_COMPLETED, 180, pause=0.5)
+
+    console = httpx2.get(f"http://{store}:8080/", follow_redirects=True)
+    assert (console.status_code, console.url.path) == (200, "/sign-in")
+    assert 'name="token"' in console.text
+
+    before = containers()
+    helm("upgrade", "--set-json", f"environments.added={json.dumps(ADDED)}")
+
+    def added_is_built():
+        with suppress(grpc.RpcError):  # Until this replica knows it.
+            return latest("added").state == v1.RUN_STATE_COMPLETED
+
+    eventually(added_is_built, 120, pause=0.5)
+    assert containers() == before
 
     helm("upgrade", "--set", "model.timeout=100")
     run("kubectl", "delete", "pod", "preping-redis-0")

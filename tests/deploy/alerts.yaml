@@ -30,3 +30,41 @@ tests:
       - {series: 'preping_tasks_total{environment="a", fate="infeasible", pod="2"}', values: 0+0.25x60}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 60m, exp_samples: []}
+  - name: what needs a person links to its page, once for all replicas, and not while it is fresh
+    interval: 1m
+    input_series:
+      - {series: 'preping_versions_held{environment="billing", pod="1"}', values: 1+0x30 0+0x10}
+      - {series: 'preping_versions_held{environment="billing", pod="2"}', values: 1+0x30 0+0x10}
+      - {series: 'preping_versions_held{environment="fine"}', values: 0+0x40}
+      - {series: 'preping_rules_failing{environment="crm", state="broken", pod="1"}', values: 2+0x30 0+0x10}
+      - {series: 'preping_rules_failing{environment="crm", state="broken", pod="2"}', values: 2+0x30 0+0x10}
+      - {series: 'preping_rules_failing{environment="crm", state="outdated", pod="1"}', values: 1+0x30 0+0x10}
+      - {series: 'preping_rules_failing{environment="fine", state="broken"}', values: 0+0x40}
+      - {series: 'preping_config_valid{pod="1"}', values: 1+0x40}
+      - {series: 'preping_config_valid{pod="2"}', values: 0+0x30 1+0x10}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2m, exp_samples: []}
+      - expr: ALERTS{alertname="PrepingConfigurationRefused"}
+        eval_time: 20m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="PrepingConfigurationRefused", alertstate="firing", severity="warning"}', value: 1}
+      - {expr: ALERTS, eval_time: 40m, exp_samples: []}
+    alert_rule_test:
+      - alertname: PrepingVersionAwaitsReview
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {environment: billing, severity: info}
+            exp_annotations:
+              summary: A version of billing awaits review.
+              description: Agents do not get it until a reviewer promotes it.
+              link: http://localhost:8080/playbooks/billing/review
+      - alertname: PrepingCheckFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {environment: crm, severity: warning}
+            exp_annotations:
+              summary: The last verification of crm could not confirm 3 of its live rules.
+              description: |
+                Agents still get them. Edit or retire a rule that is outdated or broken, or build again.
+                If they are inconclusive, see that the server is up, and run `preping verify`.
+              link: http://localhost:8080/playbooks/crm

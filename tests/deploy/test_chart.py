@@ -7,11 +7,17 @@ import pytest
 from ruamel.yaml import YAML
 
 from preping.config.catalog import Catalog
+from preping.config.process import from_environment
 from tests.support.programs import program
 from tests.support.project import ROOT
 
 RULES = {"rules": [{"names": ["a/*"], "urls": ["https://a.test/"]}], "daily": {"max_tokens": 20_000_000}}
 INGRESS = {"enabled": True, "host": "preping.test"}
+OIDC = {
+    "issuer": "https://login.test",
+    "clientId": "123",
+    "groups": {'billing: "team"': {"role": "reviewer", "environments": ["billing-*"]}},
+}
 
 
 def render(**values):
@@ -27,6 +33,11 @@ def holders(objects, text):
     return {name for (kind, name), each in objects.items() if kind == "Deployment" and text in json.dumps(each)}
 
 
+def store_variables(objects):
+    (container,) = objects["Deployment", "memory-store"]["spec"]["template"]["spec"]["containers"]
+    return {each["name"]: each.get("value") or each.get("valueFrom") for each in container["env"]}
+
+
 def test_each_secret_reaches_only_the_pods_that_need_it():
     objects = render(model={"name": "m", "api_key": "a-key"}, toolSecret="tool-secret")
 
@@ -36,7 +47,7 @@ def test_each_secret_reaches_only_the_pods_that_need_it():
     assert "a-key" not in json.dumps(list(objects.values()))
 
 
-def test_the_rendered_configuration_loads_and_a_change_rolls_the_pods(tmp_path):
+def test_the_rendered_configuration_loads(tmp_path):
     own = {"environment": {"mcp": {"url": "http://a.test"}}, "model": {"context": 1_000_000}}
     objects = render(
         environments={"preping": own}, demo={"enabled": True}, triggers=RULES | {"webhook": {"enabled": True}}
@@ -51,8 +62,53 @@ def test_the_rendered_configuration_loads_and_a_change_rolls_the_pods(tmp_path):
         ("shop", "m", 128_000),
     ]
     assert catalog.rules.triggers.daily.max_tokens == 20_000_000
-    before, after = (each["Deployment", "curator"]["spec"]["template"]["metadata"] for each in (render(), objects))
-    assert before != after
+
+
+def test_environments_change_no_pod_and_the_model_and_triggers_roll_them():
+    def deployments(**values):
+        return [each for (kind, _), each in render(**values).items() if kind == "Deployment"]
+
+    before = deployments()
+
+    assert deployments(environments={"a": {"environment": {}}}, demo={"enabled": True}) == before
+    assert "subPath" not in json.dumps(before)  # Kubernetes never updates such a mount.
+    for change in ({"model": {"name": "m", "timeout": 5}}, {"triggers": RULES}):
+        assert all(old != new for old, new in zip(before, deployments(**change), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("values", "url"),
+    [
+        ({}, None),
+        ({"console": None}, None),  # As after `helm upgrade --reuse-values` from a chart that had none.
+        ({"ingress": INGRESS}, "http://preping.test"),
+        ({"ingress": INGRESS | {"tlsSecret": "public"}}, "https://preping.test"),
+        ({"ingress": INGRESS | {"host": "*.preping.test"}}, None),
+        ({"ingress": INGRESS, "console": {"url": "https://other.test:8443/"}}, "https://other.test:8443"),
+    ],
+)
+def test_the_store_and_the_alerts_know_where_the_console_is(values, url):
+    objects = render(monitoring={"prometheusRule": True}, **values)
+    rules = objects["PrometheusRule", "alerts"]["spec"]["groups"][0]["rules"]
+    page = (url or "http://localhost:8080") + "/playbooks/{{ $labels.environment }}"
+
+    assert store_variables(objects).get("PREPING_CONSOLE_URL") == url
+    assert [each["annotations"]["link"] for each in rules if "link" in each["annotations"]] == [f"{page}/review", page]
+
+
+def test_the_store_alone_is_told_of_the_identity_provider_and_accepts_what_it_is_told(monkeypatch):
+    oidc = OIDC | {"existingSecret": "sign-in", "groupsClaim": "roles", "scopes": ["openid", "roles"]}
+    objects = render(ingress=INGRESS, console={"oidc": oidc})
+    variables = store_variables(objects)
+
+    assert holders(objects, "PREPING_OIDC") == {"memory-store"}
+    assert variables.pop("PREPING_OIDC_CLIENT_SECRET") == {"secretKeyRef": {"name": "sign-in", "key": "client-secret"}}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    settings = from_environment()
+    assert (settings.oidc_issuer, settings.oidc_client_id) == ("https://login.test", "123")
+    assert (settings.oidc_groups_claim, settings.oidc_scopes) == ("roles", "openid roles")
+    assert json.loads(settings.oidc_groups) == OIDC["groups"]
 
 
 def test_only_the_charts_own_broker_is_trusted_to_answer_a_fetch_early():
@@ -146,6 +202,15 @@ def test_an_ingress_leads_to_the_http_port():
         ({"ingress": INGRESS | {"host": "https://preping.test"}}, "ingress.host"),
         ({"ingress": INGRESS, "http": {"enabled": False}}, "needs http.enabled"),
         ({"ingress": INGRESS, "networkPolicy": {"clients": []}}, "networkPolicy.clients"),
+        ({"console": {"url": "https://preping.test/console"}}, "console.url"),
+        ({"console": {"url": "https://preping.test"}, "http": {"enabled": False}}, "needs http.enabled"),
+        ({"console": {"oidc": OIDC}}, "Set console.url"),
+        ({"ingress": INGRESS, "console": {"oidc": OIDC | {"issuer": "http://login.test"}}}, "issuer"),
+        ({"console": {"oidc": OIDC | {"issuer": ""}}}, "only with console.oidc.issuer"),
+        ({"console": {"oidc": OIDC | {"clientId": ""}}}, "needs console.oidc.clientId"),
+        ({"console": {"oidc": OIDC | {"groups": {}}}}, "Nobody could sign in"),
+        ({"console": {"oidc": OIDC | {"groups": {"a": {"role": "service"}}}}}, "role"),
+        ({"console": {"oidc": OIDC | {"clientSecret": "plain"}}}, "clientSecret"),
     ],
 )
 def test_wrong_values_fail_at_render(values, expected):

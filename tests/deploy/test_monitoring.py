@@ -7,11 +7,13 @@ import subprocess
 import httpx2
 import pytest
 
+from preping import v1
 from preping.diagnostics import Diagnostics
 from tests.support.daemons import Daemon
 from tests.support.processes import eventually, free_port
 from tests.support.programs import program
 from tests.support.project import ROOT
+from tests.support.studied import REPLACES, script_study, set_mode
 
 
 def test_every_panel_has_data_and_the_first_two_equal_the_runs_record(deployment, project, tmp_path):
@@ -31,6 +33,7 @@ def test_every_panel_has_data_and_the_first_two_equal_the_runs_record(deployment
         eventually(lambda: values("up") == [1, 1])
         figures = Diagnostics.of(system.finish(system.begin()).run)
         eventually(lambda: values("sum(preping_runs_total)") == [2])
+        system.finish(system.begin(verify=True))
         panels = json.loads((ROOT / "deploy/helm/preping/files/dashboard.json").read_text())["panels"]
         for expression in (target["expr"] for panel in panels for target in panel["targets"]):
             assert eventually(lambda expression=expression: values(expression), seconds=20), expression
@@ -38,6 +41,30 @@ def test_every_panel_has_data_and_the_first_two_equal_the_runs_record(deployment
 
     assert (cost, admission) == ([pytest.approx(figures.cost_per_task)], [0.75])
     assert figures.admission_rate == 0.75
+
+
+def test_a_held_version_and_a_failing_check_show_until_they_are_dealt_with(deployment, project, model):
+    script_study(project, model, REPLACES).set(review="always")
+    system = deployment.start("all")
+
+    def metrics():
+        held = system.metric("all", "preping_versions_held", environment="toy")
+        return held, system.metric("all", "preping_rules_failing", environment="toy", state="outdated")
+
+    def verify():
+        run = system.begin(verify=True)
+        eventually(lambda: system.call("Run", "GetRun", run=run).progress.run.state == v1.RUN_STATE_COMPLETED)
+
+    system.finish(system.begin())
+    assert metrics() == (1, 0)
+    system.call("Version", "Promote", name="toy")
+    assert metrics() == (0, 0)
+    set_mode(project, "merging")
+    verify()
+    assert metrics() == (0, 1)
+    set_mode(project, "")
+    verify()
+    assert metrics() == (0, 0)
 
 
 def test_the_alerts():

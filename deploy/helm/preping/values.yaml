@@ -19,7 +19,7 @@ model:
 # An existing Secret whose keys become variables wherever a model is called: OPENAI_API_KEY, or any that you write as ${NAME}.
 modelSecret: ""
 
-# Environments by name. Each is the content of a preping.yaml.
+# Environments by name. Each is the content of a preping.yaml. A change here restarts no pod, and applies within two minutes.
 environments: {}
   # billing:
   #   environment:
@@ -57,8 +57,28 @@ tls:
   existingSecret: ""
 
 http:
-  # Serves playbooks over HTTP on port 8080 of the memory store's Service, with the same tokens.
+  # Serves the console, and playbooks over HTTP, on port 8080 of the memory store's Service.
   enabled: true
+
+console:
+  # Where people open it, such as https://preping.example.com. Alerts link to it. By default, the Ingress's host:
+  # with https if ingress.tlsSecret is set, and otherwise with http. So set it if TLS ends further out.
+  url: ""
+  # Sign-in through an OpenID Connect provider. Without it, people sign in with a token.
+  oidc:
+    # The provider, such as https://login.example.com. Setting it turns this on.
+    issuer: ""
+    # Required. What the provider calls this console.
+    clientId: ""
+    # A Secret with the key client-secret. Leave it out for a public client.
+    existingSecret: ""
+    # The claim that lists a person's groups. By default, `groups`.
+    groupsClaim: ""
+    # The scopes to ask for, in place of the default ones, such as [openid, email, groups].
+    scopes: []
+    # Required. What each group may do: a role (viewer, reviewer, operator or admin), and patterns of environment names.
+    groups: {}
+      # billing-team: {role: reviewer, environments: ["billing-*"]}
 
 ingress:
   # Routes a host name to the HTTP port. The controller's pods must be among networkPolicy.clients.

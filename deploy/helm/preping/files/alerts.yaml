@@ -1,4 +1,5 @@
 # Every replica of the memory store reports the same totals, hence `max` before `sum`.
+# The chart puts the console's address in each link.
 groups:
   - name: preping
     rules:
@@ -31,6 +32,33 @@ groups:
           description: |
             Search the logs for "dead letter", or read the preping-cause header on the dead-letters topic.
             Runs lose nothing. A registry event has to be corrected and sent again.
+      - alert: PrepingVersionAwaitsReview
+        expr: max by (environment) (preping_versions_held) > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: A version of {{ $labels.environment }} awaits review.
+          description: Agents do not get it until a reviewer promotes it.
+          link: http://localhost:8080/playbooks/{{ $labels.environment }}/review
+      - alert: PrepingCheckFailing
+        expr: sum by (environment) (max by (environment, state) (preping_rules_failing)) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The last verification of {{ $labels.environment }} could not confirm {{ $value }} of its live rules.
+          description: |
+            Agents still get them. Edit or retire a rule that is outdated or broken, or build again.
+            If they are inconclusive, see that the server is up, and run `preping verify`.
+          link: http://localhost:8080/playbooks/{{ $labels.environment }}
+      - alert: PrepingConfigurationRefused
+        expr: min(preping_config_valid) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A change to the configuration was refused, and the last good one still applies.
+          description: |
+            Search the logs for "configuration refused", which names the file and the cause.
+            Correct it soon, since a pod that restarts cannot start with it.
       - alert: PrepingSpendingFast
         expr: sum(max by (environment, role, model) (increase(preping_cost_dollars_total[1h]))) > 20 # monitoring.dollarsPerHour
         labels: {severity: critical}

@@ -31,6 +31,25 @@
 {{- if eq $service "memory-store" }}
 {{ include "preping.fromSecret" (list "PREPING_AGENT_TOKEN" $tokens "agent") }}
 {{ include "preping.fromSecret" (list "PREPING_FEEDBACK_TOKEN" $tokens "feedback") }}
+{{- with include "preping.consoleUrl" $root }}
+- {name: PREPING_CONSOLE_URL, value: {{ quote . }}}
+{{- end }}
+{{- if ((.console).oidc).issuer }}
+{{- with .console.oidc }}
+- {name: PREPING_OIDC_ISSUER, value: {{ quote .issuer }}}
+- {name: PREPING_OIDC_CLIENT_ID, value: {{ quote .clientId }}}
+- {name: PREPING_OIDC_GROUPS, value: {{ toJson .groups | quote }}}
+{{- with .existingSecret }}
+{{ include "preping.fromSecret" (list "PREPING_OIDC_CLIENT_SECRET" . "client-secret") }}
+{{- end }}
+{{- with .groupsClaim }}
+- {name: PREPING_OIDC_GROUPS_CLAIM, value: {{ quote . }}}
+{{- end }}
+{{- with .scopes }}
+- {name: PREPING_OIDC_SCOPES, value: {{ join " " . | quote }}}
+{{- end }}
+{{- end }}
+{{- end }}
 - {name: PREPING_RETENTION_DAYS, value: {{ .retentionDays | quote }}}
 - {name: PREPING_REDIS, value: {{ .redis.external.url | default (printf "redis://%s-redis:6379" $name) | quote }}}
 {{- if .redis.enabled }}

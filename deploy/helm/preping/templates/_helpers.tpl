@@ -14,6 +14,20 @@
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{/* The console's public origin, or nothing. A wildcard host names none. */}}
+{{- define "preping.consoleUrl" -}}
+{{- if (.Values.console).url }}
+{{- trimSuffix "/" .Values.console.url }}
+{{- else if and (.Values.ingress).enabled (not (hasPrefix "*" .Values.ingress.host)) }}
+{{- ternary "http" "https" (empty .Values.ingress.tlsSecret) }}://{{ .Values.ingress.host }}
+{{- end }}
+{{- end }}
+
+{{/* Where a person opens the console: there, or else through a forwarded port. */}}
+{{- define "preping.consoleLink" -}}
+{{ include "preping.consoleUrl" . | default (printf "%s://localhost:8080" (ternary "http" "https" (empty .Values.tls.existingSecret))) }}
+{{- end }}
+
 {{/* The next two take (list $ COMPONENT). */}}
 {{- define "preping.selector" -}}
 app.kubernetes.io/name: preping

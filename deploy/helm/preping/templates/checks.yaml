@@ -31,6 +31,23 @@
 {{- fail "The Ingress could not reach the memory store. Add its controller to networkPolicy.clients." }}
 {{- end }}
 {{- end }}
+{{- $oidc := (.console).oidc | default dict }}
+{{- if and (or (.console).url $oidc.issuer) (not (.http).enabled) }}
+{{- fail "The console needs http.enabled." }}
+{{- end }}
+{{- if $oidc.issuer }}
+{{- if not $oidc.clientId }}
+{{- fail "console.oidc.issuer needs console.oidc.clientId." }}
+{{- end }}
+{{- if not $oidc.groups }}
+{{- fail "Nobody could sign in through the provider. Give a group a role in console.oidc.groups." }}
+{{- end }}
+{{- if not (include "preping.consoleUrl" $) }}
+{{- fail "The provider has to send people back to the console. Set console.url, or an Ingress with one host." }}
+{{- end }}
+{{- else if compact (values $oidc) }}
+{{- fail "console.oidc applies only with console.oidc.issuer." }}
+{{- end }}
 {{- if regexMatch `"api_key":"[^$]` (toJson (list .environments .triggers .model.roles)) }}
 {{- fail "An api_key would be readable in a ConfigMap. Write it as ${NAME}, and put NAME in modelSecret." }}
 {{- end }}

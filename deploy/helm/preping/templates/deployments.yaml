@@ -1,6 +1,7 @@
 {{- $name := include "preping.name" . }}
 {{- $modelSecret := .Values.modelSecret | default (ternary (printf "%s-model" $name) "" (not (empty .Values.model.api_key))) }}
-{{- $checksum := print (include (print .Template.BasePath "/config.yaml") .) .Values.model.api_key | sha256sum }}
+{{- /* Environments are left out: a running service reads them again. */}}
+{{- $checksum := list .Values.model .Values.triggers | toJson | sha256sum }}
 {{- range $service, $port := include "preping.ports" . | fromYaml }}
 {{- $own := get $.Values.services $service }}
 {{- $isStore := eq $service "memory-store" }}

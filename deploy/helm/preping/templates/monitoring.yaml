@@ -24,7 +24,7 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace "> 20 # monitoring.dollarsPerHour" (printf "> %v" .Values.monitoring.dollarsPerHour) | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "> 20 # monitoring.dollarsPerHour" (printf "> %v" .Values.monitoring.dollarsPerHour) | replace "http://localhost:8080" (include "preping.consoleLink" .) | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 ---
