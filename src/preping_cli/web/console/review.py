@@ -12,6 +12,7 @@ from preping.errors import NotFoundError, PrepingError
 from preping_cli.web.caller import store_for
 from preping_cli.web.console.environment import environment_of
 from preping_cli.web.console.inputs import choice, expected_live, number, typed_in
+from preping_cli.web.console.paging import page_of
 from preping_cli.web.console.rendering import REFUSALS, redirect, render_form
 
 
@@ -21,22 +22,39 @@ async def review(request: Request, error: PrepingError | None = None) -> Respons
     try:
         held = await store.versions.GetReview(v1.GetReviewRequest(name=env.head.name, version=wanted))
     except REFUSALS as refusal:
-        if error:
+        if typed:
             unsaved = await _unsaved(request, wanted, typed)
-            return render_form(request, "overtaken.html", error, env=env, unsaved=unsaved)
+            return render_form(request, "overtaken.html", error or refusal, env=env, unsaved=unsaved)
         return render_form(request, "review.html", refusal if wanted else None, env=env, held=None)
     run = v1.Run()
     with suppress(NotFoundError):
         run = await store.run(held.run_id)
     offered = {change.bullet_id for change in held.changes}
     lapsed = [each for each in decisions.values() if each.bullet_id not in offered]
-    values = {"decisions": decisions, "lapsed": lapsed, "reason": typed.get("reason", "")}
-    return render_form(request, "review.html", error, env=env, held=held, run=run, **values)
+    page = page_of(request, held.changes)
+    elsewhere = offered - {change.bullet_id for change in page.rows}
+    return render_form(
+        request,
+        "review.html",
+        error,
+        env=env,
+        held=held,
+        run=run,
+        page=page,
+        decisions=decisions,
+        carried=[each for each in decisions.values() if each.bullet_id in elsewhere],
+        lapsed=lapsed,
+        reason=typed.get("reason", ""),
+        # Turning a page must not hide that another version has gone live.
+        expected=expected_live(typed) if typed and not error else held.head.live,
+    )
 
 
 async def decide(request: Request) -> Response:
     typed, name = await typed_in(request), request.path_params["name"]
-    discard = choice(typed, "action", ("promote", "discard")) == "discard"
+    if (action := choice(typed, "action", ("promote", "discard", "turn"))) == "turn":
+        return await review(request)
+    discard = action == "discard"
     decided = v1.ReviewRequest(
         name=name,
         version=number(typed, "version", None),

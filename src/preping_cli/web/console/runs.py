@@ -24,7 +24,12 @@ async def run_page(request: Request, error: PrepingError | None = None) -> Respo
     progress = await store.progress(request.path_params["run"])
     run, verification, closed = progress.run, None, ""
     studies: dict[int, v1.Study] = {}
+    head = v1.PlaybookHead()
+    if run.version:
+        head = (await store.versions.ListVersions(v1.ListVersionsRequest(name=run.name))).head
     try:
+        with suppress(NotFoundError):  # Asked only to learn whether this person may open the run's tasks.
+            await store.record(keys.for_task(keys.task_id(run.id, 1, 1), v1.STAGE_VALIDATE))
         for status in run.studies:
             with suppress(NotFoundError):
                 studies[status.number] = (await store.record(keys.study(run.id, status.number))).study
@@ -39,6 +44,7 @@ async def run_page(request: Request, error: PrepingError | None = None) -> Respo
         "run.html",
         error,
         run=run,
+        head=head,
         stalled=await _is_stalled(store, run),
         figures=Diagnostics.of(run),
         practice=RunSettings.of(run).practice,
