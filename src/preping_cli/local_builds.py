@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import grpc
+from pydantic import ValidationError
 
 from preping import v1
 from preping.config.catalog import Catalog
@@ -64,9 +65,10 @@ class _Builds(Service):
     async def look(self) -> None:
         """Another terminal may have built something since, or a file may have changed."""
         sources: dict[str, ConfigSource] = {}
-        for each in (await self.store.fleet.ListEnvironments(v1.ListEnvironmentsRequest())).environments:
+        fleet = await self.store.fleet.ListEnvironments(v1.ListEnvironmentsRequest())
+        for each in (each for each in fleet.environments if each.last_run.id):
             name = each.head.name
-            with suppress(ConfigError):  # It was imported, or built elsewhere.
+            with suppress(ConfigError, ValidationError):  # It was built elsewhere, or its source is half written.
                 saved = ConfigSource.find(self._home, each.last_run.id)
                 source = saved or await ConfigSource(file=None).or_saved(self.store, self._home, name)
                 sources[name] = source.amended({"name": name}, [])
@@ -97,5 +99,6 @@ class _Builds(Service):
         """The bus is this process's own, so whatever is on it was started or resumed here."""
         if key.run_id not in self.runs:
             self.runs.add(key.run_id)
-            if source := self._sources.get((await self.store.run(key.run_id)).name):
+            source = self._sources.get((await self.store.run(key.run_id)).name)
+            if source and not ConfigSource.find(self._home, key.run_id):
                 source.save(self._home, key.run_id)
