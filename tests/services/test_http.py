@@ -267,7 +267,7 @@ async def test_a_role_that_the_store_refuses_is_forbidden_and_a_crash_is_not_sho
     async with connect(Address(served.env["PREPING_SERVER"]), patience=0) as channel:
         transport = httpx2.ASGITransport(create_app(channel, local_only=True), raise_app_exceptions=False)
         async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as client:
-            assert "The agent role may not" in cause(await client.get("/runs", headers=bearer("agent")), 403)
+            assert "'agent token' may not see runs" in cause(await client.get("/runs", headers=bearer("agent")), 403)
             assert "a detail" not in cause(await client.get("/crash"), 500)
 
 
