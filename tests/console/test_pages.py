@@ -277,7 +277,7 @@ def test_the_later_of_two_reviewers_is_told_and_keeps_their_reasons(server, visi
 
 
 def test_decisions_go_from_page_to_page_of_a_long_review(server, visit, model):
-    server.add("long", *(rules := [f"Rule {number}." for number in range(52)]))
+    server.add("long", *(rules := [f"Rule {number}." for number in range(52)]), kind=v1.EDIT_KIND_IMPORT)
     server.build("long", fresh=True, settings={"practice": {"tasks": 1}})
     page = visit("/playbooks/long/review", java_script_enabled=False)
     reject(page, rules[0], "Still needed.")

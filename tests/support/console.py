@@ -32,9 +32,9 @@ class Served:
         name, grant = f"{role}-{secrets.token_hex(2)}", {"role": f"ROLE_{role.upper()}", "environments": environments}
         return name, self.call("Access", "CreateToken", token_name=name, grant=grant).secret
 
-    def add(self, name, *contents, tools=()):
+    def add(self, name, *contents, tools=(), kind=v1.EDIT_KIND_ADD):
         bullets = (v1.Bullet(content=each, section=v1.SECTION_PITFALLS, tools=tools) for each in contents)
-        changes = [v1.Change(kind=v1.EDIT_KIND_ADD, bullet=bullet) for bullet in bullets]
+        changes = [v1.Change(kind=kind, bullet=bullet) for bullet in bullets]
         return self.call("Version", "Edit", name=name, changes=changes).playbook
 
     def live(self, name):

@@ -42,8 +42,8 @@ async def compare(request: Request) -> Response:
     old = number(request.query_params, "from", after.live_then)
     before = await store.version(env.head.name, old) if old else v1.Playbook()
     difference = Difference.between(before, after)
-    values = {"old": old, "new": after.version, "difference": difference}
-    return render(request, "compare.html", env=env, page=page_of(request, difference.changes()), **values)
+    page = page_of(request, difference.changes())
+    return render(request, "compare.html", env=env, page=page, old=old, new=after.version, difference=difference)
 
 
 ROUTES = [
