@@ -87,6 +87,14 @@ async def test_a_rejected_removal_keeps_the_rule(project, model, held):
     assert await live() == sorted(["Ask `contents` first.", kept.before.content])
 
 
+async def test_a_version_that_is_always_reviewed_comes_with_its_trial(project, held):
+    await call("versions", "Review", version=1)
+
+    run = (await project.set(playbook={"trial": True}).build()).run
+
+    assert (run.hold, run.trial.against, run.trial.compared) == ("every version is reviewed first", 1, 4)
+
+
 async def test_of_two_reviewers_at_once_one_wins_and_the_other_is_told_what_happened(held):
     requests = [v1.ReviewRequest(name="toy", version=1, decisions=rejecting(each)) for each in held.changes[:2]]
     async with open_store(ProcessSettings()) as store:

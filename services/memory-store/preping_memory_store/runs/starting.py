@@ -74,7 +74,9 @@ async def start(transaction: Transaction, run_id: str, plan: Plan) -> v1.Run:
         run.withdrawn.append(bullet.content)
         run.focus.extend(tool for tool in bullet.tools if tool not in run.focus)
         draft.bullets.remove(bullet)
-    if settings.playbook.trial and head.bullets and not (run.hold or plan.failing):
+    # The trial decides whether a draft is held. Where every one is, it tells the reviewer how the draft did.
+    for_review = plan.config.review == "always" and settings.gate.enabled and not plan.submitted
+    if settings.playbook.trial and head.bullets and not plan.failing and (for_review or not run.hold):
         run.trial.against, run.trial.size = head.live, trial.size_for(settings.practice)
     await _open(transaction, run)
     transaction.put(layout.draft(run_id), draft)
