@@ -31,20 +31,12 @@ spec:
           command: [sh, -ec]
           args:
             - |
-              cat >/tmp/server.properties <<END
-              process.roles=broker,controller
-              node.id=1
+              cat >/tmp/server.properties <<'END'
+              {{- .Files.Get "files/kafka.properties" | trim | nindent 14 }}
               controller.quorum.voters=1@localhost:9093
-              controller.listener.names=CONTROLLER
               listeners=PLAINTEXT://:9092,CONTROLLER://localhost:9093
-              listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
               advertised.listeners=PLAINTEXT://{{ include "preping.name" . }}-kafka.{{ .Release.Namespace }}.svc:9092
               log.dirs=/data/kafka
-              log.retention.hours=72
-              offsets.topic.replication.factor=1
-              transaction.state.log.replication.factor=1
-              transaction.state.log.min.isr=1
-              group.initial.rebalance.delay.ms=0
               END
               /opt/kafka/bin/kafka-storage.sh format --ignore-formatted -t cHJlcGluZy1zaW5nbGUtMQ -c /tmp/server.properties
               exec /opt/kafka/bin/kafka-server-start.sh /tmp/server.properties
