@@ -17,6 +17,7 @@ MAX_GROUP = 128
 
 _MAX_DESCRIPTION = 1500
 _MAX_NESTING = 3
+_LARGE_DOCS_TOKENS = 8000
 _REFERENCE = re.compile(r"(?:^|[_-])(?i:id|key|number|code|ref)s?$|[a-z](?:I[dD]|Key|Number|Code|Ref)s?$")
 
 
@@ -80,6 +81,15 @@ def group_around(
 def documented(seeds: Iterable[str], tools: Sequence[v1.Tool], budget: int) -> list[v1.Tool]:
     """The tools whose whole docs a prompt shows, which take about twice the room of their lines."""
     return group_around(seeds, tools, budget // 2)
+
+
+def docs_tokens(tools: Iterable[v1.Tool]) -> int:
+    return sum(count_tokens(tool.description + render_schema(tool)) for tool in tools)
+
+
+def in_detail(subjects: Iterable[str], tools: Sequence[v1.Tool]) -> set[str]:
+    """Those whose schemas a study reads whole. On a large server, the others' descriptions and arguments are enough."""
+    return set(subjects) if docs_tokens(tools) > _LARGE_DOCS_TOKENS else {tool.name for tool in tools}
 
 
 def digest(tool: v1.Tool) -> v1.ToolDigest:

@@ -65,14 +65,7 @@ def say_summary(run: v1.Run) -> None:
             f"{trial.draft_passed} of {trial.compared} passed, against {trial.live_passed} for version {trial.against}"
         )
         rows.append(("trial", f"{scores}; its share of the cost is {dollars(spending.cost(trial.usage))}"))
-    if run.studies:
-        rules = ", ".join(f"{count} {ending.replace('_', ' ')}" for ending, count in sorted(totals.rules.items()))
-        rows += [("experiments", str(totals.experiments)), ("candidate rules", rules or "none")]
-        rows += [("leads looked into", str(len(run.leads)))] * bool(run.leads)
-    if run.unexplored:
-        rows.append(("not experimented on", f"{shorten(', '.join(run.unexplored), 200)} ({run.unexplored_reason})"))
-    rows += [(f"study {study.number}", f"broke: {study.error}") for study in run.studies if study.error]
-    rows += [("left behind", thing) for thing in run.left_behind]
+    rows += _study_rows(run)
     if run.reset in (v1.RESET_OBSERVED, v1.RESET_LEAKS):
         rows.append(("resets", describe_reset(run.reset)))
     if run.crowded_out:
@@ -106,3 +99,18 @@ def say_usage(usage: Sequence[v1.Usage]) -> None:
     say_table(("role", "model", "requests", "input tokens", "cached", "output tokens", "cost"), map(row, usage))
     if any(line.estimated for line in usage):
         say("~ marks an estimate from the length of the text.")
+
+
+def _study_rows(run: v1.Run) -> list[tuple[str, str]]:
+    rows = []
+    if run.studies:
+        rules = ", ".join(f"{count} {ending.replace('_', ' ')}" for ending, count in sorted(run.totals.rules.items()))
+        rows += [("experiments", str(run.totals.experiments)), ("candidate rules", rules or "none")]
+    if levelled := sum(study.levelled_off for study in run.studies):
+        rows.append(("studies stopped early", f"{levelled}, after a round that found nothing new"))
+    if run.leads:
+        rows.append(("leads looked into", str(len(run.leads))))
+    if run.unexplored:
+        rows.append(("not experimented on", f"{shorten(', '.join(run.unexplored), 200)} ({run.unexplored_reason})"))
+    rows += [(f"study {study.number}", f"broke: {study.error}") for study in run.studies if study.error]
+    return rows + [("left behind", thing) for thing in run.left_behind]

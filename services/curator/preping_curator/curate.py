@@ -11,7 +11,7 @@ from preping.models.session import Models
 from preping.playbook import operations
 from preping.playbook.samples import as_recipe
 from preping.playbook.size import is_locked, within
-from preping.tools import documented
+from preping.tools import documented, in_detail
 from preping_curator.changes import Change, Curation, as_operation, ask, docs_of
 from preping_curator.reflect import PROMPTS
 
@@ -63,6 +63,7 @@ async def _ask(
         bullets=shown,
         left_out=len(playbook.bullets) - len(shown),
         lessons=batch.lessons,
+        detailed=in_detail(used, toolset.tools),
         tools=documented(used, toolset.tools, int(context * DOCS_SHARE)) if batch.scope else docs_of(used, toolset),
         survey=batch.survey,
         scope=batch.scope,

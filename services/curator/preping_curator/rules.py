@@ -11,7 +11,7 @@ from preping.playbook.size import is_locked, within
 from preping.runtime.channel import Store
 from preping.runtime.job import Job
 from preping.text import vocabulary
-from preping.tools import documented
+from preping.tools import documented, in_detail
 from preping_curator.changes import Change, as_operation, ask, scope_of
 from preping_curator.reflect import PROMPTS
 
@@ -67,6 +67,7 @@ async def _ask(
     survey, add_only = await job.survey(), job.settings.playbook.add_only
     scope, budget = scope_of(job, survey.toolset), int(job.models["curator"].context * DOCS_SHARE)
     tools, notes = documented(about, survey.toolset.tools, budget), job.config.environment.notes
+    values["detailed"] = in_detail(about, survey.toolset.tools)
     chat = PROMPTS.chat(prompt, scope=scope, survey=survey, tools=tools, notes=notes, about=about, **values)
     return await ask(job.models.about(*sources), chat, scope, add_only=add_only)
 

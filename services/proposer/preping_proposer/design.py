@@ -6,7 +6,7 @@ from preping.experiments.replies import NARROWED, Experiments
 from preping.experiments.scope import Scope
 from preping.models.prompting import DOCS_SHARE
 from preping.runtime.job import Job
-from preping.tools import documented
+from preping.tools import documented, in_detail
 from preping_proposer.propose import PROMPTS
 
 _PER_ROUND = 24
@@ -22,6 +22,7 @@ async def design(job: Job) -> v1.Study:
         notes=job.config.environment.notes,
         focus=job.settings.practice.focus,
         tools=documented(study.tools, scope.tools, int(job.models["experimenter"].context * DOCS_SHARE)),
+        detailed=in_detail(study.tools, scope.tools),
         study=study,
         known=[bullet for bullet in draft.bullets if not (bullet.tools and set(bullet.tools).isdisjoint(study.tools))],
         earlier=dict.fromkeys(

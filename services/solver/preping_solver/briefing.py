@@ -1,5 +1,6 @@
 """The part of a playbook that one episode gets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,6 +9,7 @@ from preping.config.model import ModelSettings
 from preping.models.prompting import PLAYBOOK_SHARE
 from preping.playbook.render import render, render_sections
 from preping.playbook.selection import MAX_QUERY_CHARACTERS, Selector
+from preping.playbook.size import with_bullets
 from preping.text import count_tokens
 
 
@@ -24,6 +26,15 @@ def brief(playbook: v1.Playbook, task: v1.Task, model: ModelSettings) -> Briefin
         playbook if count_tokens(render(playbook)) <= budget else selector(playbook).select(query_for(task), (), budget)
     )
     return Briefing(render_sections(shown), len(playbook.bullets) - len(shown.bullets))
+
+
+def rules_about(playbook: v1.Playbook, tools: Sequence[v1.Tool]) -> v1.Playbook:
+    """With the general ones. A tested rule names first the tool that it is about, and then those of its remedy."""
+    names, count = {tool.name for tool in tools}, 1 if playbook.by_tool else None
+    kept = (
+        each for each in playbook.bullets if each.pinned or not each.tools or names.intersection(each.tools[:count])
+    )
+    return with_bullets(playbook, list(kept))
 
 
 def query_for(task: v1.Task) -> str:

@@ -107,7 +107,8 @@ class Solver(Service, v1.SolverServiceServicer):
             surveying = surveyor(models := job.models.about(f"{job.run.id}-survey"))
             survey.steps.extend(await surveying.survey(models, session))
             may_probe = session.toolset.resets and writers_in(session.toolset)
-            observations = await surveying.probe(models, StateReader(session, survey.steps)) if may_probe else []
+            reader, all_tools = StateReader(session, survey.steps), job.settings.practice.all_tools
+            observations = await surveying.probe(models, reader, all_tools=all_tools) if may_probe else []
         learn_reset(survey.toolset, await self._scheduler.reset_shown(job.config, job.run.id, observations))
         return v1.Record(survey=survey)
 
@@ -131,8 +132,9 @@ class Solver(Service, v1.SolverServiceServicer):
             reader = (
                 None if job.settings.bare or job.outcome.task.HasField("check") else StateReader(session, seen.steps)
             )
+            practice, survey = job.settings.practice, None if in_trial else seen
             assignment = Assignment(
-                job.outcome.task, job.settings.practice.max_steps, playbook, None if in_trial else seen
+                job.outcome.task, practice.max_steps, playbook, survey, all_tools=in_trial or practice.all_tools
             )
             trajectory = await _attempt(job.models, session, assignment)
             observations, files = (await reader.observe(), await reader.changed_files()) if reader else ([], [])

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from preping import v1
 from preping.config.model import ModelSettings
 from preping.models.prompting import DOCS_SHARE, Prompt, Prompts
 from preping.models.session import Models
 from preping.tools import group_around
-from preping_solver.briefing import brief
+from preping_solver.briefing import brief, rules_about
 from preping_solver.dialogues import Dialogue
 from preping_solver.dialogues.actions import ActionDialogue
 from preping_solver.dialogues.native import NativeDialogue
+from preping_solver.dialogues.tool_search import SearchingDialogue, Toolbox
 from preping_solver.session import Session
 
 PROMPTS = Prompts("preping_solver")
@@ -26,20 +28,12 @@ class Assignment:
     survey: v1.Survey | None = None
     # The conversation's other turns.
     earlier: Sequence[v1.Episode] = ()
+    # A trial or an evaluation stands for a real agent, which is sent every tool.
+    all_tools: bool = True
 
 
 async def solve(models: Models, session: Session, assignment: Assignment) -> v1.Trajectory:
-    model = models["solver"]
-    tools, playbook = tools_for(model, session, assignment), brief(assignment.playbook, assignment.task, model)
-
-    def prompt(steps: Sequence[v1.Step]) -> Prompt:
-        return PROMPTS.chat(
-            "solver", **prompt_values(model, session, assignment), tools=tools, playbook=playbook, steps=steps
-        )
-
-    if model.native_tools:
-        return await converse(NativeDialogue(models, prompt([]), tools, assignment.earlier), session, assignment)
-    return await converse(ActionDialogue(models, prompt, tools), session, assignment)
+    return await converse(_dialogue(models, session, assignment), session, assignment)
 
 
 async def converse(dialogue: Dialogue, session: Session, assignment: Assignment) -> v1.Trajectory:
@@ -55,9 +49,8 @@ async def converse(dialogue: Dialogue, session: Session, assignment: Assignment)
 def tools_for(model: ModelSettings, session: Session, assignment: Assignment, *, brief: bool = False) -> list[v1.Tool]:
     # A native tool costs its whole JSON Schema, about twice its rendered line.
     budget = int(model.context * DOCS_SHARE) // (2 if model.native_tools else 1)
-    callable_tools = [tool for tool in session.toolset.tools if not tool.indirect]
     about = " ".join([*(turn.task.instruction for turn in assignment.earlier), assignment.task.instruction])
-    return group_around(assignment.task.tools, callable_tools, budget, brief=brief, about=about)
+    return group_around(assignment.task.tools, _callable(session), budget, brief=brief, about=about)
 
 
 def prompt_values(model: ModelSettings, session: Session, assignment: Assignment) -> dict[str, object]:
@@ -68,3 +61,22 @@ def prompt_values(model: ModelSettings, session: Session, assignment: Assignment
         "task": assignment.task,
         "earlier": [] if model.native_tools else assignment.earlier,
     }
+
+
+def _dialogue(models: Models, session: Session, assignment: Assignment) -> Dialogue:
+    model, tools = models["solver"], tools_for(models["solver"], session, assignment)
+
+    def prompt(playbook: v1.Playbook, steps: Sequence[v1.Step] = ()) -> Prompt:
+        values, briefing = prompt_values(model, session, assignment), brief(playbook, assignment.task, model)
+        return PROMPTS.chat("solver", **values, tools=tools, playbook=briefing, steps=steps)
+
+    if not model.native_tools:
+        return ActionDialogue(models, partial(prompt, assignment.playbook), tools)
+    dialogue = NativeDialogue(models, prompt(assignment.playbook), tools, assignment.earlier)
+    if assignment.all_tools or not (toolbox := Toolbox(_callable(session), assignment.task)).saves_tokens:
+        return dialogue
+    return SearchingDialogue(dialogue, toolbox, lambda offered: prompt(rules_about(assignment.playbook, offered)))
+
+
+def _callable(session: Session) -> list[v1.Tool]:
+    return [tool for tool in session.toolset.tools if not tool.indirect]

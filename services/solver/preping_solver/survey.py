@@ -48,12 +48,13 @@ async def survey(models: Models, session: Session) -> list[v1.Step]:
     return look.seen
 
 
-async def probe(models: Models, reader: StateReader) -> list[Observation]:
+async def probe(models: Models, reader: StateReader, *, all_tools: bool) -> list[Observation]:
     """One harmless write and a read that shows it, to look for in the next episode."""
     mark = "probe" + hashlib.sha256("".join(models.task_ids).encode()).hexdigest()[:6]
     task = v1.Task(instruction=PROMPTS.text("probe", mark=mark, seen=reader.known))
     with suppress(TaskError, BudgetSpentError):
-        steps = list(filter(succeeded, (await solve(models, reader.session, Assignment(task, _PROBE_STEPS))).steps))
+        trajectory = await solve(models, reader.session, Assignment(task, _PROBE_STEPS, all_tools=all_tools))
+        steps = list(filter(succeeded, trajectory.steps))
         observations, marked = await reader.observe(), [step for step in steps if mark in step.arguments_json]
         # Many servers mark no tool read-only. The model was asked to end with a read, and another tool is one.
         if marked and steps[-1].tool != marked[0].tool and mark in steps[-1].result:

@@ -11,7 +11,7 @@ from preping.models.prompting import DOCS_SHARE, Prompt
 from preping.models.replies import Schema, Text
 from preping.runtime.channel import Store
 from preping.runtime.job import Job
-from preping.tools import documented
+from preping.tools import documented, in_detail
 from preping_validator.validate import PROMPTS
 
 _VERDICTS: dict[str, Schema] = {"verdict": {"enum": ["stands", "narrow", "refuted"]}}
@@ -55,6 +55,7 @@ async def _brief(store: Store, job: Job, **values: Any) -> tuple[list[str], Prom
         survey=survey,
         notes=job.config.environment.notes,
         tools=documented([tool for bullet in about for tool in bullet.tools], survey.toolset.tools, budget),
+        detailed=in_detail(tools, survey.toolset.tools),
         rules=rules.values(),
         known=known + await store.being_tested(job.run, before=job.key.study),
         experiments=[each for each in study.refutations if not each.candidates or rules.keys() & set(each.candidates)],

@@ -52,7 +52,11 @@ class Config(RunSettings):
         defaults = _EMBEDDED_BUDGET if self.model.embedded else {}
         settings = RunSettings.parse(merge(merge(defaults, own), overrides or {}), "settings")
         rounds = _ROUNDS * settings.playbook.recipes if (given := settings.practice.experiments) is None else given
-        practice = settings.practice.model_copy(update={"experiments": rounds * self.model.can_experiment})
+        settled = {"experiments": rounds * self.model.can_experiment}
+        is_open_ended = settings.practice.model_fields_set.isdisjoint({"iterations", "stop_after_flat"})
+        if is_open_ended and self.model.can_experiment and (rounds or settings.playbook.recipes):
+            settled["stop_after_flat"] = 1
+        practice = settings.practice.model_copy(update=settled)
         return self.limits.cap(settings.model_copy(update={"practice": practice}))
 
 

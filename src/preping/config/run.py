@@ -13,7 +13,7 @@ from preping.config.base import Block, merge
 MAX_TASKS = 100
 
 _PAPER = {
-    "practice": {"survey": False, "experiments": 0},
+    "practice": {"survey": False, "experiments": 0, "all_tools": True},
     "playbook": {"recipes": False, "trial": False, "curation": "serial", "add_only": True, "merge": False},
     "gate": {"check_quotes": False},
 }
@@ -26,11 +26,13 @@ class PracticeSettings(Block):
     # The most rounds. It is settled when a run starts, and a run from before there were experiments has none.
     experiments: int | None = Field(None, ge=0, le=20)
     own_objects: bool = False
+    all_tools: bool = False
     max_steps: int = Field(50, ge=1, le=200)
     max_cost: PositiveFloat | None = None
     max_tokens: PositiveInt | None = None
     focus: str = Field("", max_length=4000)
     seed_tasks: list[Annotated[str, Field(min_length=1, max_length=20_000)]] = Field([], max_length=1000)
+    # It is 1 for a capable model's build that does not say how many iterations it wants.
     stop_after_flat: PositiveInt | None = None
     # These three are for the method's baselines and ablations.
     mode: Literal["tasks", "docs", "random", "guided"] = "tasks"

@@ -308,6 +308,7 @@ class StudyStatus(_message.Message):
     STAGE_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    LEVELLED_OFF_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     iteration: _builtins.int
     """The iteration whose lessons it tests; 0 for one that experiments."""
@@ -316,6 +317,8 @@ class StudyStatus(_message.Message):
     step: _builtins.int
     error: _builtins.str
     """Why that stage broke. Resuming tries it again."""
+    levelled_off: _builtins.bool
+    """It was given no more rounds, because every prediction of its last one held."""
     def __init__(
         self,
         *,
@@ -324,10 +327,11 @@ class StudyStatus(_message.Message):
         stage: _practice_pb2.Stage.ValueType = ...,
         step: _builtins.int = ...,
         error: _builtins.str = ...,
+        levelled_off: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "iteration", b"iteration", "number", b"number", "stage", b"stage", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "iteration", b"iteration", "levelled_off", b"levelled_off", "number", b"number", "stage", b"stage", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

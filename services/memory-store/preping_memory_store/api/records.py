@@ -158,6 +158,6 @@ def _early_end(run: v1.Run) -> str:
         if run.submitted or run.cause == "repair" or practised == practice.iterations:
             return ""
         if schedule.has_levelled_off(run, practice) and spending.affordable_tasks(run, practice):
-            return f"Coverage and bullets levelled off, so it ended after iteration {practised}."
+            return f"Iteration {practised} found nothing new: practice had levelled off, so it stopped there."
     caps = " or ".join(f"practice.{cap}" for cap in ("max_cost", "max_tokens") if getattr(practice, cap))
     return f"The budget ({caps}) ended it in iteration {practised} of {practice.iterations}."

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from preping import keys, v1
 from preping.config.run import RunSettings
 from preping.errors import InvalidRequestError, RefusedError
-from preping.experiments.checks import has_run
+from preping.experiments.checks import has_run, is_surprising
 from preping.playbook import operations
 from preping.text import shorten
 from preping_memory_store.playbooks import candidates, drafts
@@ -53,6 +53,8 @@ async def enter(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
         await _take_in(ledger, status, study, news)
     await _settle(ledger, status, [candidate for candidate in waiting if candidate.state not in _OPEN])
     status.stage = next_stage(study, status, RunSettings.of(ledger.run).practice.experiments or 0)
+    if status.stage == v1.STAGE_DESIGN and _found_nothing_new(study):
+        status.stage, status.levelled_off = v1.STAGE_WORD, True
     status.step += 1
     if status.stage not in (v1.STAGE_DESIGN, v1.STAGE_EXPERIMENT):
         study.ClearField("failures")  # The curator is to see only what experiments showed.
@@ -89,6 +91,16 @@ def next_stage(study: v1.Study, last: v1.StudyStatus, rounds: int) -> v1.Stage.V
     missed = not all(candidates.was_attacked(each, study.refutations) for each in challenged)
     again = missed and len({each.step for each in study.refutations}) == 1 and last.stage == v1.STAGE_EXPERIMENT
     return v1.STAGE_JUDGE if last.stage in (v1.STAGE_REFUTE, v1.STAGE_EXPERIMENT) and not again else v1.STAGE_REFUTE
+
+
+def _found_nothing_new(study: v1.Study) -> bool:
+    """Whether a later round predicted every result. The first may show things that nobody thought of predicting."""
+    first, last = study.experiments[0].step, study.experiments[-1].step
+    return last > first and all(
+        has_run(each) and any(call.expect for call in each.calls) and not is_surprising(each)
+        for each in study.experiments
+        if each.step == last
+    )
 
 
 async def _take_in(ledger: Ledger, status: v1.StudyStatus, study: v1.Study, news: v1.Study) -> None:

@@ -30,6 +30,10 @@ class NativeDialogue:
         # Kept as they came: some providers refuse a conversation that lacks their own opaque fields.
         self._replies: list[Message] = []
 
+    def offer(self, opening: Prompt, tools: Sequence[v1.Tool]) -> None:
+        """For the steps to come."""
+        self._opening, self._functions = opening, Functions(tools)
+
     async def next_move(self, steps: Sequence[v1.Step]) -> list[Call] | str:
         reply = await self._models.chat(
             "solver", lambda scale: self._messages(steps, scale), self._read, tools=self._functions.definitions

@@ -23,6 +23,6 @@ async def survey(models: Models, session: Session) -> list[v1.Step]:
     return look.seen
 
 
-async def probe(models: Models, reader: StateReader) -> list[Observation]:
+async def probe(models: Models, reader: StateReader, *, all_tools: bool) -> list[Observation]:
     """It cannot be trusted to choose a harmless write, so only its tasks show whether the environment resets."""
     return []
