@@ -1,6 +1,7 @@
 """What the chart renders. tests/cluster installs it."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -20,8 +21,8 @@ OIDC = {
 }
 
 
-def render(**values):
-    command = [program("helm"), "template", "preping", ROOT / "deploy/helm/preping", "-f", "-"]
+def render(chart=ROOT / "deploy/helm/preping", **values):
+    command = [program("helm"), "template", "preping", chart, "-f", "-"]
     done = subprocess.run(command, input=json.dumps({"model": {"name": "m"}} | values), capture_output=True, text=True)
     if done.returncode:
         raise ValueError(done.stderr)
@@ -64,6 +65,23 @@ def test_the_rendered_configuration_loads(tmp_path):
     assert catalog.rules.triggers.daily.max_tokens == 20_000_000
 
 
+@pytest.mark.parametrize("release", sorted(ROOT.glob("tests/fixtures/release-*")), ids=lambda path: path.name)
+def test_a_value_that_a_release_lacked_has_its_default_under_reuse_values(release, tmp_path):
+    """`helm upgrade --reuse-values` puts the installed chart's values in place of this one's."""
+    known, yaml = set((release / "surface.txt").read_text().splitlines()), YAML(typ="safe")
+
+    def released(values, path=""):
+        kept = {key: value for key, value in values.items() if f"[chart] {path}{key}" in known}
+        return {key: released(own, f"{path}{key}.") if isinstance(own, dict) else own for key, own in kept.items()}
+
+    chart = shutil.copytree(ROOT / "deploy/helm/preping", tmp_path / "preping")
+    yaml.dump(released(yaml.load(chart / "values.yaml")), chart / "values.yaml")
+    own = {"tokens": {"existingSecret": "mine"}, "monitoring": {"prometheusRule": True}}
+
+    assert "console" not in yaml.load(chart / "values.yaml")
+    assert render(chart, **own) == render(**own)
+
+
 def test_environments_change_no_pod_and_the_model_and_triggers_roll_them():
     def deployments(**values):
         return [each for (kind, _), each in render(**values).items() if kind == "Deployment"]
@@ -80,7 +98,6 @@ def test_environments_change_no_pod_and_the_model_and_triggers_roll_them():
     ("values", "url"),
     [
         ({}, None),
-        ({"console": None}, None),  # As after `helm upgrade --reuse-values` from a chart that had none.
         ({"ingress": INGRESS}, "http://preping.test"),
         ({"ingress": INGRESS | {"tlsSecret": "public"}}, "https://preping.test"),
         ({"ingress": INGRESS | {"host": "*.preping.test"}}, None),

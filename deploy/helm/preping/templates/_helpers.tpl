@@ -14,6 +14,11 @@
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{/* Not empty if the store serves HTTP. The value is missing after `helm upgrade --reuse-values` from release 0.1. */}}
+{{- define "preping.http" -}}
+{{ if dig "enabled" true (.Values.http | default dict) }}true{{ end }}
+{{- end }}
+
 {{/* The console's public origin, or nothing. A wildcard host names none. */}}
 {{- define "preping.consoleUrl" -}}
 {{- if (.Values.console).url }}

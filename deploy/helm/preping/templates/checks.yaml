@@ -21,7 +21,7 @@
 {{- fail "demo.enabled adds an environment named shop, and you have one already." }}
 {{- end }}
 {{- if (.ingress).enabled }}
-{{- if not (.http).enabled }}
+{{- if not (include "preping.http" $) }}
 {{- fail "ingress.enabled needs http.enabled." }}
 {{- end }}
 {{- if not .ingress.host }}
@@ -32,7 +32,7 @@
 {{- end }}
 {{- end }}
 {{- $oidc := (.console).oidc | default dict }}
-{{- if and (or (.console).url $oidc.issuer) (not (.http).enabled) }}
+{{- if and (or (.console).url $oidc.issuer) (not (include "preping.http" $)) }}
 {{- fail "The console needs http.enabled." }}
 {{- end }}
 {{- if $oidc.issuer }}

@@ -5,7 +5,7 @@
 {{- range $service, $port := include "preping.ports" . | fromYaml }}
 {{- $own := get $.Values.services $service }}
 {{- $isStore := eq $service "memory-store" }}
-{{- $http := and $isStore ($.Values.http).enabled }}
+{{- $http := and $isStore (include "preping.http" $) }}
 {{- $variables := compact (list (ternary "" $modelSecret $isStore) (ternary $.Values.toolSecret "" (eq $service "solver"))) }}
 {{- $files := dict "tls" $.Values.tls.existingSecret "kafka" $.Values.kafka.external.caSecret "redis" (ternary $.Values.redis.external.caSecret "" $isStore) }}
 {{- /* The kubelet's gRPC probe cannot speak TLS. */}}

@@ -9,7 +9,7 @@
 {{- $_ := set $ingress $service (dict (toString $port) $ours "9090" $peers.scrapers) }}
 {{- end }}
 {{- $_ := set (get $ingress "memory-store") "7070" (concat $ours $peers.clients) }}
-{{- if (.Values.http).enabled }}
+{{- if include "preping.http" . }}
 {{- $_ := set (get $ingress "memory-store") "8080" (concat $ours $peers.clients) }}
 {{- end }}
 {{- $_ := set $ingress.proposer "7080" (ternary $peers.eventSenders list .Values.triggers.webhook.enabled) }}

@@ -10,7 +10,7 @@ spec:
   ports:
     - {name: grpc, port: {{ $port }}, appProtocol: grpc}
     - {name: metrics, port: 9090}
-    {{- if and (eq $service "memory-store") ($.Values.http).enabled }}
+    {{- if and (eq $service "memory-store") (include "preping.http" $) }}
     - {name: http, port: 8080, appProtocol: {{ ternary "http" "https" (empty $.Values.tls.existingSecret) }}}
     {{- end }}
     {{- if and (eq $service "proposer") $.Values.triggers.webhook.enabled }}
