@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperGroup
 
 
 class Command(NamedTuple):
@@ -14,18 +14,21 @@ class Command(NamedTuple):
 
 
 class LazyGroup(TyperGroup):
-    table: ClassVar[dict[str, Command]]
+    # By job, and then by name.
+    table: ClassVar[dict[str, dict[str, Command]]]
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.commands = _LazyCommands(self.table)
+        self.commands = _LazyCommands({name: each for job in self.table.values() for name, each in job.items()})
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(self.table)
+        return list(self.commands)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        stubs = [TyperCommand(name, help=command.summary) for name, command in self.table.items()]
-        TyperGroup(commands=stubs).format_commands(ctx, formatter)
+        width = max(map(len, self.commands))
+        for job, commands in self.table.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), command.summary) for name, command in commands.items()])
 
 
 class _LazyCommands(UserDict[str, Any]):

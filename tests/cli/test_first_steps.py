@@ -4,8 +4,10 @@ import json
 import shlex
 
 import pytest
+import typer
 
 from preping.config.file import load
+from preping_cli.main import app
 from tests.support.project import TOY
 
 
@@ -44,3 +46,13 @@ def test_a_dry_run_estimates_from_the_size_of_the_build_and_of_the_docs_and_call
     assert wordy["estimate"]["tokens"] > small["tokens"]
     assert "more than your cap" in project.cli("build", "--dry-run").stdout
     assert model.requests == project.calls == []
+
+
+def test_help_lists_every_command_once_under_its_job(project):
+    jobs = {
+        section.partition(":")[0]: [line.split()[0] for line in section.splitlines()[1:]]
+        for section in project.cli("--help").stdout.partition("and exit.\n\n")[2].split("\n\n")
+    }
+
+    assert jobs["Give it to an agent"] == ["proxy", "export", "mcp"]
+    assert sorted(name for names in jobs.values() for name in names) == sorted(typer.main.get_group(app).commands)
