@@ -25,15 +25,15 @@ _sym_db = _symbol_database.Default()
 from preping.v1 import playbook_pb2 as preping_dot_v1_dot_playbook__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!preping/v1/playbook_service.proto\x12\npreping.v1\x1a\x19preping/v1/playbook.proto\"\x9c\x01\n\x12GetPlaybookRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x15\n\rknown_version\x18\x03 \x01(\x05\x12\x1e\n\x04view\x18\x04 \x01(\x0e\x32\x10.preping.v1.View\x12\r\n\x05query\x18\x05 \x01(\t\x12\r\n\x05tools\x18\x06 \x03(\t\x12\x12\n\nmax_tokens\x18\x07 \x01(\x05\"r\n\x13GetPlaybookResponse\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12\x14\n\x0cnot_modified\x18\x02 \x01(\x08\x12\x0c\n\x04text\x18\x03 \x01(\t\x12&\n\x08playbook\x18\x04 \x01(\x0b\x32\x14.preping.v1.Playbook\"[\n\x14WatchPlaybookRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rknown_version\x18\x02 \x01(\x05\x12\x1e\n\x04view\x18\x03 \x01(\x0e\x32\x10.preping.v1.View\"^\n\x15WatchPlaybookResponse\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12&\n\x08playbook\x18\x03 \x01(\x0b\x32\x14.preping.v1.Playbook\"\x16\n\x14ListPlaybooksRequest\"D\n\x15ListPlaybooksResponse\x12+\n\tplaybooks\x18\x01 \x03(\x0b\x32\x18.preping.v1.PlaybookHead\"\x9e\x01\n\x0cPlaybookHead\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04live\x18\x02 \x01(\x05\x12\x0e\n\x06latest\x18\x03 \x01(\x05\x12\x0f\n\x07\x62ullets\x18\x04 \x01(\x05\x12\x0e\n\x06tokens\x18\x05 \x01(\x05\x12\x0c\n\x04held\x18\x06 \x03(\x05\x12\x0f\n\x07\x65\x61rlier\x18\x07 \x03(\x05\x12\x10\n\x08\x61rchived\x18\x08 \x01(\x05\x12\x10\n\x08rejected\x18\t \x03(\x05*D\n\x04View\x12\x14\n\x10VIEW_UNSPECIFIED\x10\x00\x12\x11\n\rVIEW_RENDERED\x10\x01\x12\x13\n\x0fVIEW_STRUCTURED\x10\x02\x32\x8f\x02\n\x0fPlaybookService\x12N\n\x0bGetPlaybook\x12\x1e.preping.v1.GetPlaybookRequest\x1a\x1f.preping.v1.GetPlaybookResponse\x12V\n\rWatchPlaybook\x12 .preping.v1.WatchPlaybookRequest\x1a!.preping.v1.WatchPlaybookResponse0\x01\x12T\n\rListPlaybooks\x12 .preping.v1.ListPlaybooksRequest\x1a!.preping.v1.ListPlaybooksResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!preping/v1/playbook_service.proto\x12\npreping.v1\x1a\x19preping/v1/playbook.proto\"\x9c\x01\n\x12GetPlaybookRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x05\x12\x15\n\rknown_version\x18\x03 \x01(\x05\x12\x1e\n\x04view\x18\x04 \x01(\x0e\x32\x10.preping.v1.View\x12\r\n\x05query\x18\x05 \x01(\t\x12\r\n\x05tools\x18\x06 \x03(\t\x12\x12\n\nmax_tokens\x18\x07 \x01(\x05\"r\n\x13GetPlaybookResponse\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12\x14\n\x0cnot_modified\x18\x02 \x01(\x08\x12\x0c\n\x04text\x18\x03 \x01(\t\x12&\n\x08playbook\x18\x04 \x01(\x0b\x32\x14.preping.v1.Playbook\"[\n\x14WatchPlaybookRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rknown_version\x18\x02 \x01(\x05\x12\x1e\n\x04view\x18\x03 \x01(\x0e\x32\x10.preping.v1.View\"^\n\x15WatchPlaybookResponse\x12\x0f\n\x07version\x18\x01 \x01(\x05\x12\x0c\n\x04text\x18\x02 \x01(\t\x12&\n\x08playbook\x18\x03 \x01(\x0b\x32\x14.preping.v1.Playbook\"\x16\n\x14ListPlaybooksRequest\"D\n\x15ListPlaybooksResponse\x12+\n\tplaybooks\x18\x01 \x03(\x0b\x32\x18.preping.v1.PlaybookHead\"\xc1\x01\n\x0cPlaybookHead\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04live\x18\x02 \x01(\x05\x12\x0e\n\x06latest\x18\x03 \x01(\x05\x12\x0f\n\x07\x62ullets\x18\x04 \x01(\x05\x12\x0e\n\x06tokens\x18\x05 \x01(\x05\x12\x0c\n\x04held\x18\x06 \x03(\x05\x12\x0f\n\x07\x65\x61rlier\x18\x07 \x03(\x05\x12\x10\n\x08\x61rchived\x18\x08 \x01(\x05\x12\x10\n\x08rejected\x18\t \x03(\x05\x12\x0f\n\x07\x63hecked\x18\n \x01(\x05\x12\x10\n\x08observed\x18\x0b \x01(\x05*D\n\x04View\x12\x14\n\x10VIEW_UNSPECIFIED\x10\x00\x12\x11\n\rVIEW_RENDERED\x10\x01\x12\x13\n\x0fVIEW_STRUCTURED\x10\x02\x32\x8f\x02\n\x0fPlaybookService\x12N\n\x0bGetPlaybook\x12\x1e.preping.v1.GetPlaybookRequest\x1a\x1f.preping.v1.GetPlaybookResponse\x12V\n\rWatchPlaybook\x12 .preping.v1.WatchPlaybookRequest\x1a!.preping.v1.WatchPlaybookResponse0\x01\x12T\n\rListPlaybooks\x12 .preping.v1.ListPlaybooksRequest\x1a!.preping.v1.ListPlaybooksResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'preping.v1.playbook_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VIEW']._serialized_start=795
-  _globals['_VIEW']._serialized_end=863
+  _globals['_VIEW']._serialized_start=830
+  _globals['_VIEW']._serialized_end=898
   _globals['_GETPLAYBOOKREQUEST']._serialized_start=77
   _globals['_GETPLAYBOOKREQUEST']._serialized_end=233
   _globals['_GETPLAYBOOKRESPONSE']._serialized_start=235
@@ -47,7 +47,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTPLAYBOOKSRESPONSE']._serialized_start=564
   _globals['_LISTPLAYBOOKSRESPONSE']._serialized_end=632
   _globals['_PLAYBOOKHEAD']._serialized_start=635
-  _globals['_PLAYBOOKHEAD']._serialized_end=793
-  _globals['_PLAYBOOKSERVICE']._serialized_start=866
-  _globals['_PLAYBOOKSERVICE']._serialized_end=1137
+  _globals['_PLAYBOOKHEAD']._serialized_end=828
+  _globals['_PLAYBOOKSERVICE']._serialized_start=901
+  _globals['_PLAYBOOKSERVICE']._serialized_end=1172
 # @@protoc_insertion_point(module_scope)

@@ -220,6 +220,8 @@ class PlaybookHead(_message.Message):
     EARLIER_FIELD_NUMBER: _builtins.int
     ARCHIVED_FIELD_NUMBER: _builtins.int
     REJECTED_FIELD_NUMBER: _builtins.int
+    CHECKED_FIELD_NUMBER: _builtins.int
+    OBSERVED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     live: _builtins.int
     """0 if none is live."""
@@ -229,6 +231,9 @@ class PlaybookHead(_message.Message):
     tokens: _builtins.int
     archived: _builtins.int
     """The version that was live when its tool server was removed; 0 unless it is archived."""
+    checked: _builtins.int
+    """How many of the live version's bullets have each kind of evidence."""
+    observed: _builtins.int
     @_builtins.property
     def held(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Versions that wait to be promoted."""
@@ -253,10 +258,12 @@ class PlaybookHead(_message.Message):
         earlier: _abc.Iterable[_builtins.int] | None = ...,
         archived: _builtins.int = ...,
         rejected: _abc.Iterable[_builtins.int] | None = ...,
+        checked: _builtins.int = ...,
+        observed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "bullets", b"bullets", "earlier", b"earlier", "held", b"held", "latest", b"latest", "live", b"live", "name", b"name", "rejected", b"rejected", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "bullets", b"bullets", "checked", b"checked", "earlier", b"earlier", "held", b"held", "latest", b"latest", "live", b"live", "name", b"name", "observed", b"observed", "rejected", b"rejected", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
