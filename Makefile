@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 IMAGE ?= preping:0.1.0
 BUILDER ?= docker
 
-.PHONY: demo test test-cluster lint format generate record-release image install
+.PHONY: demo test test-cluster test-kafka-cluster lint format generate record-release image install
 
 demo: install
 	@echo '$$ preping build examples/shop'
@@ -22,10 +22,16 @@ demo: install
 test: install
 	scripts/fetch buf redis-server grpcurl helm=kubernetes-helm prometheus node=nodejs npm=nodejs
 	scripts/fetch-promtool
+	scripts/fetch-kafka
 	$(RUN) pytest --numprocesses 3 --dist worksteal
 
 test-cluster: install
 	$(RUN) tests/cluster/run
+
+test-kafka-cluster: install
+	scripts/fetch redis-server
+	scripts/fetch-kafka
+	$(RUN) pytest tests/services/three_brokers.py
 
 image:
 	$(BUILDER) build --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) .
@@ -55,6 +61,7 @@ generate: install
 
 record-release: install
 	scripts/fetch buf redis-server
+	scripts/fetch-kafka
 	$(RUN) scripts/record-release
 
 install:

@@ -48,7 +48,7 @@ def replicas(episodes: str = "4") -> None:
     for count in (1, 2, 4):
         with workload() as (project, load), Deployment(project, PREPING_KAFKA_PARTITIONS="12") as system:
             project.size(1, 100)
-            system.with_backends().env |= {"PREPING_CONCURRENCY": episodes, "PREPING_KAFKA_FETCH_WAIT_MS": "500"}
+            system.with_backends().env |= {"PREPING_CONCURRENCY": episodes}
             system.start("memory-store", *["solver"] * count)
             del system.env["PREPING_CONCURRENCY"]
             system.start("proposer", "validator", "curator")

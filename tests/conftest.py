@@ -1,17 +1,25 @@
 import os
 import signal
+from contextlib import ExitStack
 
 os.environ |= {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "NONE"}
 
 import pytest
 import trustme
 
+from tests.support import kafka
 from tests.support.deployment import Deployment
 from tests.support.project import Project
 from tests.support.scripted_model import ScriptedModel
 
 # A shell's background job ignores SIGINT, and would pass that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        (stack := ExitStack()).enter_context(kafka.sharing())
+        config.add_cleanup(stack.close)
 
 
 @pytest.fixture(autouse=True)
@@ -38,8 +46,8 @@ def project(tmp_path, model):
 
 @pytest.fixture
 def deployment(project):
-    """Nothing runs until the test starts it. Its consumers poll gently, since other tests share the processors."""
-    with Deployment(project, PREPING_KAFKA_FETCH_WAIT_MS="100") as deployment:
+    """Nothing runs until the test starts it."""
+    with Deployment(project) as deployment:
         yield deployment
 
 

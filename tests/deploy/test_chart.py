@@ -128,12 +128,6 @@ def test_the_store_alone_is_told_of_the_identity_provider_and_accepts_what_it_is
     assert json.loads(settings.oidc_groups) == OIDC["groups"]
 
 
-def test_only_the_charts_own_broker_is_trusted_to_answer_a_fetch_early():
-    external = render(kafka={"enabled": False, "external": {"servers": "k:9092"}})
-
-    assert (len(holders(render(), "FETCH_WAIT_MS")), holders(external, "FETCH_WAIT_MS")) == (5, set())
-
-
 def test_external_servers_tls_and_monitoring():
     objects = render(
         kafka={
@@ -233,3 +227,14 @@ def test_an_ingress_leads_to_the_http_port():
 def test_wrong_values_fail_at_render(values, expected):
     with pytest.raises(ValueError, match=expected):
         render(**values)
+
+
+@pytest.mark.parametrize(
+    ("limit", "size"),
+    [("2Gi", 2**31), ("1.5Gi", 3 * 2**29), ("500M", 5e8), ("4e9", 4e9), (2**33, 2**33), (None, 0)],
+)
+def test_redis_refuses_writes_below_its_memory_limit_and_evicts_nothing(limit, size):
+    redis = render(redis={"resources": {"limits": {"memory": limit}}})["StatefulSet", "redis"]
+    command = redis["spec"]["template"]["spec"]["containers"][0]["command"]
+
+    assert command[-4:] == ["--maxmemory", str(int(size * 0.75)), "--maxmemory-policy", "noeviction"]

@@ -8,7 +8,8 @@ import pytest
 from kafka import KafkaConsumer, KafkaProducer
 
 from preping import v1
-from tests.support.deployment import OTHER_BROKER, SERVICES
+from tests.support import kafka
+from tests.support.deployment import SERVICES
 from tests.support.processes import eventually
 from tests.support.scripted_model import Http, topic
 
@@ -44,9 +45,14 @@ class Trap:
 
 
 @pytest.fixture
-def system(project, deployment):
+def unstarted(project, deployment):
     project.size(ITERATIONS, TASKS).set(model={"retry_seconds": 120, "price": {"input": 1, "output": 2}})
-    return deployment.with_backends()
+    return deployment
+
+
+@pytest.fixture
+def system(unstarted):
+    return unstarted.with_backends()
 
 
 def assert_undisturbed(system, iterations=ITERATIONS):
@@ -121,14 +127,28 @@ def test_every_message_twice_with_two_replicas_of_everything(system, model):
     assert len(model.asked("validator")) == len(system.project.calls) == ITERATIONS * TASKS
 
 
-def test_the_broker_loses_its_data_redis_restarts_and_the_model_goes_down(system, model):
-    system.env["PREPING_KAFKA_PARTITIONS"] = "12"
+def test_the_broker_restarts_with_its_data_and_then_without(unstarted, model, tmp_path):
+    system = unstarted.with_backends(broker=kafka.Broker(tmp_path / "kafka"))
+    first, second = Trap("validator", 1).set(model), Trap("curator")
     system.start().begin()
-    if not OTHER_BROKER:
-        with Trap("validator", 1).set(model):
-            system.broker.kill()
-        system.broker.start()
-    with Trap("reflector", 2).set(model):
+    with first:
+        system.broker.kill()
+        second.set(model)
+    system.broker.start()
+    with second:
+        assert [line["event"] for line in system.logs("solver")].count("connected to Kafka") == 1
+        system.broker.kill().lose_data()
+    system.broker.start()
+
+    assert_undisturbed(system)
+    assert [line["event"] for line in system.logs("solver")].count("connected to Kafka") == 2
+    assert len(model.asked("validator")) == len(system.project.calls) == ITERATIONS * TASKS
+
+
+def test_redis_restarts_and_the_model_goes_down(system, model):
+    trap = Trap("reflector", 2).set(model)
+    system.start().begin()
+    with trap:
         system.redis.kill()
     eventually(lambda: system.metric("memory-store", "preping_storage_up") == 0)
     refused = []

@@ -1,25 +1,21 @@
 """One contract for both sides of each seam, and the credentials that the real ones take."""
 
 import asyncio
-import secrets
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack
 
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from preping import v1
 from preping.config.process import ProcessSettings
 from preping.errors import ConfigError, UnavailableError
 from preping.runtime.bus import MemoryBus, Message, Topic
-from preping.runtime.kafka import bus as kafka_bus
-from preping.runtime.kafka import connection, member
 from preping.runtime.kafka.bus import open_kafka
 from preping_memory_store.runs.ledger import Ledger
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.opening import open_storage
 from preping_memory_store.storage.transaction import Database
 from tests.support import daemons
-from tests.support.deployment import OTHER_BROKER
+from tests.support.buses import consuming, kafka_settings
 
 CELL, OTHER = ("bucket", "key"), ("other/bucket", "clé")
 
@@ -83,42 +79,13 @@ async def test_a_cancellation_at_any_moment_stops_a_reader(storages):
         assert reader.cancelled()
 
 
-def kafka_settings(address, **more):
-    return ProcessSettings(kafka=address, kafka_prefix=f"test-{secrets.token_hex(4)}.", **more)
-
-
-@pytest.fixture
-def partitions():
-    """One, so that messages keep their order."""
-    return 1
-
-
 @pytest.fixture(params=["memory", "kafka"])
-async def bus(request, tmp_path, partitions):
+async def bus(request):
     async with AsyncExitStack() as stack:
         if request.param == "memory":
             yield MemoryBus()
         else:
-            address = OTHER_BROKER or stack.enter_context(daemons.tansu(tmp_path)).address
-            yield await stack.enter_async_context(open_kafka(kafka_settings(address, kafka_partitions=partitions)))
-
-
-@asynccontextmanager
-async def consuming(bus, group, finish=None):
-    received = asyncio.Queue()
-
-    async def receive(message):
-        received.put_nowait(message)
-        if finish:
-            await finish.wait()
-
-    consumer = asyncio.create_task(bus.consume(Topic.TASKS, group, receive))
-    await asyncio.sleep(0)
-    try:
-        yield lambda seconds=60: asyncio.wait_for(received.get(), seconds)
-    finally:
-        consumer.cancel()
-        await asyncio.wait([consumer])
+            yield await stack.enter_async_context(open_kafka(kafka_settings()))
 
 
 async def test_each_group_gets_every_message_and_handles_many_at_once(bus):
@@ -130,84 +97,6 @@ async def test_each_group_gets_every_message_and_handles_many_at_once(bus):
             messages = [await take() for _ in range(20)]
             assert sorted(int(message.value) for message in messages) == list(range(20))
             assert messages[0].headers == {"name": b"value"}
-
-
-@pytest.mark.parametrize("bus", ["kafka"], indirect=True)
-async def test_a_long_handler_keeps_its_place_and_an_unfinished_message_comes_again(bus, monkeypatch):
-    monkeypatch.setitem(member._OPTIONS, "max_poll_interval_ms", 1500)
-    async with consuming(bus, "group", asyncio.Event()) as take:
-        await bus.publish(Topic.TASKS, Message(b"slow"))
-        assert (await take()).value == b"slow"
-        with pytest.raises(TimeoutError):
-            await take(4)
-        await bus.publish(Topic.TASKS, Message(b"next"))
-        assert (await take()).value == b"next"
-    async with consuming(bus, "group") as take:
-        assert (await take()).value == b"slow"
-
-
-@pytest.mark.parametrize("bus", ["kafka"], indirect=True)
-@pytest.mark.parametrize("partitions", [2])
-async def test_a_group_outlasts_all_its_members_stopping_one_after_another(bus):
-    async def has_a_partition(take):
-        for _ in range(120):
-            await bus.publish(Topic.TASKS, Message(b"anyone?"))
-            with suppress(TimeoutError):
-                return await take(0.5)
-        return None
-
-    async with consuming(bus, "group") as first:
-        assert await has_a_partition(first)
-        async with consuming(bus, "group") as second:
-            assert await has_a_partition(second)
-        await asyncio.sleep(1.2)  # The first has heard of a rebalance, if there is one, and is in the middle of it.
-    async with consuming(bus, "group") as third:
-        assert await has_a_partition(third)
-
-
-async def test_publishing_to_topics_that_came_back_smaller_before_anyone_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr(kafka_bus, "_CHECK_SECONDS", 3600)
-    with daemons.tansu(tmp_path) as broker:
-        settings = kafka_settings(broker.address, kafka_partitions=12)
-        async with open_kafka(settings) as bus:
-            await bus.publish(Topic.TASKS, Message(b"before"))
-            broker.kill().start()
-            with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
-                connection.ensure_topics(admin, settings.model_copy(update={"kafka_partitions": 1}))
-
-            # The broker takes some for partitions that are gone, and loses them.
-            sent = 0
-            async with asyncio.timeout(90):
-                while sent < 2 * settings.kafka_partitions:
-                    with suppress(UnavailableError):
-                        await bus.publish(Topic.TASKS, Message(b"after"))
-                        sent += 1
-                    await asyncio.sleep(0.01)
-            async with consuming(bus, "group") as take:
-                assert (await take()).value == b"after"
-
-
-@pytest.mark.parametrize("bus", ["kafka"], indirect=True)
-async def test_no_error_of_the_kafka_client_ends_the_bus(bus, monkeypatch):
-    def fails_once(client, method):
-        def fail(*_, **__):
-            monkeypatch.setattr(client, method, real)
-            failed.append(method)
-            raise KeyError(method)
-
-        real = getattr(client, method)
-        monkeypatch.setattr(client, method, fail)
-
-    failed = []
-    fails_once(KafkaAdminClient, "list_topics")
-    fails_once(KafkaConsumer, "poll")
-    fails_once(KafkaProducer, "send")
-    async with consuming(bus, "group") as take, asyncio.timeout(90):
-        while len(failed) < 3:
-            with suppress(UnavailableError):
-                await bus.publish(Topic.TASKS, Message(b"still here"))
-            await asyncio.sleep(0.2)
-        assert (await take()).value == b"still here"
 
 
 async def test_redis_with_a_password_and_tls(tmp_path, certificates):

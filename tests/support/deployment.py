@@ -11,12 +11,11 @@ import grpc
 from prometheus_client.parser import text_string_to_metric_families
 
 from preping import v1
-from tests.support import daemons
+from tests.support import daemons, kafka
 from tests.support.processes import eventually, free_port
 from tests.support.project import PREPING, Built
 
 SERVICES = ("memory-store", "proposer", "solver", "validator", "curator")
-OTHER_BROKER = os.environ.get("PREPING_TEST_KAFKA")
 
 
 class Deployment(ExitStack):
@@ -25,12 +24,14 @@ class Deployment(ExitStack):
         self.project, self.configs, self.env = project, configs or [project.file], env
         self.replicas = {}
 
-    def with_backends(self):
+    def with_backends(self, broker=None):
+        """A test that harms its broker, or sets it up another way, brings its own."""
         self.redis = self.enter_context(daemons.redis(self.project.folder))
-        self.broker = None if OTHER_BROKER else self.enter_context(daemons.tansu(self.project.folder))
+        shared = None if broker else kafka.shared_address()
+        self.broker = None if shared else self.enter_context(broker or kafka.Broker(self.project.folder / "kafka"))
         self.env = {
             "PREPING_REDIS": self.redis.address,
-            "PREPING_KAFKA": OTHER_BROKER or self.broker.address,
+            "PREPING_KAFKA": shared or self.broker.address,
             "PREPING_KAFKA_PREFIX": f"test-{secrets.token_hex(4)}.",
             "PREPING_KAFKA_PARTITIONS": "4",
         } | self.env

@@ -7,6 +7,8 @@ import pytest
 
 
 def program(name):
-    if path := shutil.which(name):
-        return path
+    return shutil.which(name) or missing(name)
+
+
+def missing(name):
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")

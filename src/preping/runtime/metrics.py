@@ -15,6 +15,11 @@ CONFIG_VALID = Gauge(
 )
 CONSUMER_LAG = Gauge("preping_consumer_lag", "Unfinished messages on this replica's partitions.", ["topic", "group"])
 DEAD_LETTERS = Counter("preping_dead_letters", "Messages that could not be handled.", ["topic"])
+LEASES_LOST = Counter("preping_leases_lost", "Work given up because its lease had passed on.", ["environment", "stage"])
+LEASES_TAKEN_OVER = Counter(
+    "preping_leases_taken_over", "Work taken from a holder that died or stalled.", ["environment", "stage"]
+)
+FAILED_COMMITS = Counter("preping_offset_commit_failures", "Offset commits that failed.", ["topic", "group"])
 RPCS = Counter("preping_rpcs", "RPCs served.", ["method", "code"])
 RPC_SECONDS = Histogram(
     "preping_rpc_seconds",

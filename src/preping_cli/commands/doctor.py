@@ -100,16 +100,17 @@ async def _environment(config: Config, checks: ModelChecks) -> str:
 
 
 async def _storage(settings: ProcessSettings) -> str:
-    async with open_storage(settings):
+    async with open_storage(settings) as storage:
+        await storage.require_room()
         return "it can be read and written"
 
 
 def _kafka(settings: ProcessSettings) -> str:
     try:
-        with KafkaAdminClient(**connection.options(settings), request_timeout_ms=5000) as admin:
-            topics = [name for name in admin.list_topics() if name.startswith(settings.kafka_prefix)]
+        with connection.connect(KafkaAdminClient, settings, request_timeout_ms=5000) as admin:
+            topics = connection.existing_topics(admin, settings)
     except connection.FAILURES as error:
-        raise UnavailableError(f"{error!r}. Check PREPING_KAFKA, and its TLS and SASL settings.") from None
+        raise UnavailableError(connection.explain(error)) from None
     return f"it answers, and has {len(topics)} of our topics; the services make any that are missing"
 
 

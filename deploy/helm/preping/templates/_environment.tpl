@@ -10,9 +10,6 @@
 - {name: PREPING_KAFKA_PREFIX, value: {{ .kafka.prefix | quote }}}
 - {name: PREPING_KAFKA_PARTITIONS, value: {{ .kafka.partitions | quote }}}
 - {name: PREPING_KAFKA_TLS, value: {{ .kafka.external.tls | quote }}}
-{{- if .kafka.enabled }}
-- {name: PREPING_KAFKA_FETCH_WAIT_MS, value: "500"}
-{{- end }}
 {{- if .kafka.external.caSecret }}
 - {name: PREPING_KAFKA_CA, value: /etc/preping-kafka/ca.crt}
 {{- end }}
