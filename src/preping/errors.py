@@ -41,6 +41,14 @@ class UnavailableError(PrepingError):
     status = "UNAVAILABLE"
 
 
+class StorageFullError(UnavailableError, PrepingError):  # Only direct subclasses keep their type across gRPC.
+    """The storage has no room. Nothing of the write was made, and it can be repeated."""
+
+
+class DamagedStoreError(PrepingError):
+    status = "DATA_LOSS"
+
+
 class TaskError(PrepingError):
     """A tool server or a model broke during one task. Other tasks may still succeed."""
 
@@ -55,6 +63,7 @@ class LeaseLostError(PrepingError):
     """The work has passed to another holder, or its run has stopped."""
 
     status = "ABORTED"
+    RUN_STOPPED = "The run has stopped."
 
 
 def innermost(error: BaseException) -> BaseException:

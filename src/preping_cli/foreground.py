@@ -19,6 +19,12 @@ class RunStoppedError(PrepingError, ReportedError):
     """A run ended without a playbook."""
 
 
+def started(response: v1.StartRunResponse | v1.ResumeRunResponse) -> v1.Run:
+    if response.notice:
+        tell(response.notice, "yellow")
+    return response.run
+
+
 async def watch_run(store: Store, run: v1.Run, process: ProcessSettings) -> v1.Run:
     practice = RunSettings.of(run).practice
     start = f", from version {run.base_version}" if run.base_version else ""

@@ -127,7 +127,7 @@ class Curator(Service, v1.CuratorServiceServicer):
                 curation = Curation(waiting_lessons.settled)
             batch.operations.extend(curation.operations)
             batch.dropped = curation.dropped
-        await records.CommitBatch(batch)
+        await job.commit(batch)
 
     def _replay(self, run: v1.Run) -> Replay:
         async def replay(calls: Sequence[v1.Step]) -> list[v1.Step]:

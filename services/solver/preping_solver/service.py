@@ -17,6 +17,7 @@ from preping.runtime.inbox import Handler
 from preping.runtime.job import Job
 from preping.runtime.worker import Worker
 from preping.tools import learn_reset, writers_in
+from preping_solver.confirming import confirmed_session
 from preping_solver.experiments.lab import Lab
 from preping_solver.experiments.runner import Runner
 from preping_solver.experiments.task_check import prepare_check, run_check
@@ -97,7 +98,7 @@ class Solver(Service, v1.SolverServiceServicer):
             await self._worker.publish(Topic.TRAJECTORIES, key)
 
     async def _survey(self, job: Job) -> v1.Record:
-        async with self._scheduler.session(job.config, job.run.id, lasting=False) as session:
+        async with confirmed_session(self._scheduler, job) as session:
             check_names(session.toolset, job.config.environment)
             require_tools(session.toolset)
             survey = v1.Survey(toolset=session.toolset)

@@ -28,6 +28,7 @@ class Limits(Block):
 
 class Watch(Block):
     seconds: NonNegativeFloat = 300
+    confirm_seconds: float = Field(5, ge=0, le=3600)
     first_build: bool = False
     verify_seconds: NonNegativeFloat = 0
 

@@ -12,6 +12,8 @@ from preping.config.triggers import TriggerFile
 from preping.errors import ConfigError
 from preping.files import read_text
 
+MAX_FILES = 10_000
+
 Stamp = tuple[int, ...]
 # By file, something that changes whenever its content does.
 Listing = dict[str, Stamp]
@@ -36,6 +38,8 @@ class Sources:
 
     def read(self, listing: Listing) -> tuple[list[Config], TriggerFile | None]:
         self.last_read = listing
+        if len(listing) > MAX_FILES:
+            raise ConfigError(f"--config names {len(listing):,} files. The limit is {MAX_FILES:,} environments.")
         self._parsed = {file: self._parsed[file] for file in listing if file in self._parsed}
         configs, rules, declared_in = [], None, dict[str, str]()
         for file, stamp in listing.items():

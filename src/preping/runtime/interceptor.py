@@ -7,8 +7,9 @@ from typing import Any
 
 import grpc
 import structlog
+from google.protobuf.message import DecodeError
 
-from preping.errors import PrepingError
+from preping.errors import InvalidRequestError, PrepingError
 from preping.runtime import metrics
 from preping.runtime.access import CALLER, right_for
 from preping.runtime.address import ERROR_TRAILER
@@ -36,6 +37,7 @@ class _Method:
         self._name, self._inner, self._guard = path.removeprefix("/preping.v1.").lstrip("/"), inner, guard
         self._right = right_for(path)
         self._succeeded = metrics.RPCS.labels(self._name, "OK")
+        inner = inner._replace(request_deserializer=self._decode)
         if inner.response_streaming:
             self.handler = inner._replace(
                 **{"stream_stream" if inner.request_streaming else "unary_stream": self._stream}
@@ -44,6 +46,13 @@ class _Method:
             self._seconds = metrics.RPC_SECONDS.labels(self._name)
             self.handler = inner._replace(unary_unary=self._unary, response_serializer=_serialized)
 
+    def _decode(self, data: bytes) -> Any:
+        """Returns the error for later, since gRPC answers UNKNOWN to one that is raised here."""
+        try:
+            return self._inner.request_deserializer(data)
+        except DecodeError:
+            return InvalidRequestError(f"The request is not a valid protobuf message for {self._name}.")
+
     async def _unary(self, request: Any, context: Any) -> Any:
         started = time.monotonic()
         response = await self._serve(self._inner.unary_unary, request, context)
@@ -51,6 +60,8 @@ class _Method:
         return response
 
     async def _stream(self, request: Any, context: Any) -> None:
+        if self._inner.request_streaming:
+            request = (_decoded(each) async for each in request)
         may_end = secret_in(context).startswith(PREFIX)
         await self._serve(self._write_while_admitted if may_end else self._write_all, request, context)
 
@@ -79,7 +90,7 @@ class _Method:
 
     async def _serve(self, serve: Callable[[Any, Any], Awaitable[Any]], request: Any, context: Any) -> Any:
         try:
-            await self._admit(request, context)
+            await self._admit(_decoded(request), context)
             response = await serve(request, context)
         except PrepingError as error:
             kind = next(kind for kind in type(error).__mro__ if PrepingError in (kind, *kind.__bases__))
@@ -96,6 +107,12 @@ class _Method:
             await context.abort(grpc.StatusCode.INTERNAL, "An internal error; the service's log has the cause.")
         self._succeeded.inc()
         return response
+
+
+def _decoded(request: Any) -> Any:
+    if isinstance(request, InvalidRequestError):
+        raise request
+    return request
 
 
 def _serialized(response: Any) -> Any:

@@ -2,16 +2,19 @@
 
 import asyncio
 import secrets
-from contextlib import suppress
+
+import structlog
 
 from preping import keys, v1
 from preping.config.file import Config
 from preping.config.run import RunSettings
-from preping.errors import BudgetSpentError, UnavailableError
+from preping.errors import BudgetSpentError, LeaseLostError, UnavailableError
 from preping.models.pool import ModelPool
 from preping.models.session import Meter, Models
 from preping.runtime.channel import Store
 from preping.tools import learn_reset
+
+log = structlog.get_logger()
 
 _RETRY_SECONDS = 0.25
 _RENEWALS_PER_LEASE = 4
@@ -28,6 +31,7 @@ class Job(Meter):
         self.models = Models(pool, config.model, self, [keys.task_of(self.key)] if self.key.task else [])
         self._store = store
         self._lease_seconds = claim.lease_seconds
+        self._is_redeeming = False
 
     async def permit(self, likely: v1.Usage, most: v1.Usage) -> None:
         request = v1.ReserveRequest(lease=self.lease, likely=likely, most=most)
@@ -53,8 +57,21 @@ class Job(Meter):
         """Ends only by raising LeaseLostError."""
         while True:
             await asyncio.sleep(self._lease_seconds / _RENEWALS_PER_LEASE)
-            with suppress(UnavailableError):
+            try:
                 await self.renew()
+            except UnavailableError as error:
+                log.warning("could not renew a lease", cause=str(error))
+            except LeaseLostError:
+                if not self._is_redeeming:  # Storing the result ends the lease, and may overtake a renewal.
+                    raise
+
+    async def put(self, record: v1.Record) -> None:
+        self._is_redeeming = True
+        await self._store.records.PutRecord(v1.PutRecordRequest(lease=self.lease, record=record))
+
+    async def commit(self, batch: v1.CommitBatchRequest) -> None:
+        self._is_redeeming = True
+        await self._store.records.CommitBatch(batch)
 
     async def read(self, key: v1.Key) -> v1.Record:
         return await self._store.record(key)

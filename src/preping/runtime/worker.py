@@ -90,7 +90,7 @@ class Worker:
                     raise
                 skipped = isinstance(error, BudgetSpentError)
                 record = v1.Record(failure=v1.Failure(reason=str(error), skipped=skipped, unrepeatable=job.lease.wrote))
-            await self.store.records.PutRecord(v1.PutRecordRequest(lease=job.lease, record=record))
+            await job.put(record)
 
         return await self.holding(key, compute_and_store)
 
@@ -111,7 +111,12 @@ class Worker:
         try:
             async with self._leased(claim) as job:
                 await work(job)
-        except (LeaseLostError, BudgetSpentError):
+        except LeaseLostError as error:
+            if str(error) != LeaseLostError.RUN_STOPPED:
+                log.warning("lease lost", stage=stage, cause=str(error))
+                metrics.LEASES_LOST.labels(claim.run.name, stage).inc()
+            return False
+        except BudgetSpentError:
             return False
         except UnavailableError:
             raise
@@ -147,6 +152,9 @@ class Worker:
 
     async def _claim(self, key: v1.Key) -> v1.ClaimResponse | None:
         claim = await self.store.records.Claim(v1.ClaimRequest(key=key, holder=secrets.token_hex(8)))
+        if claim.taken_over:
+            log.warning("took over a lapsed lease", stage=(stage := keys.stage_name(key.stage)))
+            metrics.LEASES_TAKEN_OVER.labels(claim.run.name, stage).inc()
         return claim if claim.HasField("lease") else None
 
     @asynccontextmanager

@@ -278,6 +278,36 @@ class Explored(_message.Message):
 Global___Explored: _TypeAlias = Explored  # noqa: Y015
 
 @_typing.final
+class Withdrawn(_message.Message):
+    """What a changed tool list took from a playbook. It returns once those tools are again as they were."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOOLS_FIELD_NUMBER: _builtins.int
+    BULLET_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolDigest]:
+        """By name and fingerprint."""
+
+    @_builtins.property
+    def bullet(self) -> Global___Bullet:
+        """Absent where the entry only records that the tool had been practised."""
+
+    def __init__(
+        self,
+        *,
+        tools: _abc.Iterable[Global___ToolDigest] | None = ...,
+        bullet: Global___Bullet | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bullet", b"bullet"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bullet", b"bullet", "tools", b"tools"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Withdrawn: _TypeAlias = Withdrawn  # noqa: Y015
+
+@_typing.final
 class Playbook(_message.Message):
     """What an agent should know about one environment. A published version never changes."""
 
@@ -301,6 +331,7 @@ class Playbook(_message.Message):
     RESET_FIELD_NUMBER: _builtins.int
     BY_TOOL_FIELD_NUMBER: _builtins.int
     EXPLORED_FIELD_NUMBER: _builtins.int
+    WITHDRAWN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
     """Counts from 1. A draft has the number of the version it started from, or 0."""
@@ -347,6 +378,10 @@ class Playbook(_message.Message):
     def explored(self) -> _containers.RepeatedCompositeFieldContainer[Global___Explored]:
         """Never sent to agents."""
 
+    @_builtins.property
+    def withdrawn(self) -> _containers.RepeatedCompositeFieldContainer[Global___Withdrawn]:
+        """Oldest first. Never sent to agents."""
+
     def __init__(
         self,
         *,
@@ -368,10 +403,11 @@ class Playbook(_message.Message):
         reset: _tool_pb2.Reset.ValueType = ...,
         by_tool: _builtins.bool = ...,
         explored: _abc.Iterable[Global___Explored] | None = ...,
+        withdrawn: _abc.Iterable[Global___Withdrawn] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "bullets", b"bullets", "by_tool", b"by_tool", "create_time", b"create_time", "experiment", b"experiment", "explored", b"explored", "hold", b"hold", "live_then", b"live_then", "name", b"name", "note", b"note", "parent", b"parent", "pending", b"pending", "reset", b"reset", "retracted", b"retracted", "run_id", b"run_id", "tools", b"tools", "unpractised", b"unpractised", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["banned", b"banned", "bullets", b"bullets", "by_tool", b"by_tool", "create_time", b"create_time", "experiment", b"experiment", "explored", b"explored", "hold", b"hold", "live_then", b"live_then", "name", b"name", "note", b"note", "parent", b"parent", "pending", b"pending", "reset", b"reset", "retracted", b"retracted", "run_id", b"run_id", "tools", b"tools", "unpractised", b"unpractised", "version", b"version", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -54,7 +54,10 @@ class ClaimResponse(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     LEASE_SECONDS_FIELD_NUMBER: _builtins.int
     SUBMITTED_FIELD_NUMBER: _builtins.int
+    TAKEN_OVER_FIELD_NUMBER: _builtins.int
     lease_seconds: _builtins.float
+    taken_over: _builtins.bool
+    """An earlier holder let the lease lapse."""
     @_builtins.property
     def lease(self) -> _record_pb2.Lease:
         """Absent when the claim is not granted."""
@@ -77,10 +80,11 @@ class ClaimResponse(_message.Message):
         outcome: _practice_pb2.Outcome | None = ...,
         lease_seconds: _builtins.float = ...,
         submitted: _abc.Iterable[_practice_pb2.Episode] | None = ...,
+        taken_over: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "outcome", b"outcome", "run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "lease_seconds", b"lease_seconds", "outcome", b"outcome", "run", b"run", "submitted", b"submitted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lease", b"lease", "lease_seconds", b"lease_seconds", "outcome", b"outcome", "run", b"run", "submitted", b"submitted", "taken_over", b"taken_over"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -28,7 +28,7 @@ from preping.v1 import practice_pb2 as preping_dot_v1_dot_practice__pb2
 from preping.v1 import record_pb2 as preping_dot_v1_dot_record__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17preping/v1/stored.proto\x12\npreping.v1\x1a\x15preping/v1/lead.proto\x1a\x1fpreping/v1/access_service.proto\x1a\x19preping/v1/practice.proto\x1a\x17preping/v1/record.proto\"-\n\x0b\x41ppointment\x12\x0c\n\x04time\x18\x01 \x01(\x01\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\x05\"\x16\n\x03\x44\x61y\x12\x0f\n\x07run_ids\x18\x01 \x03(\t\"?\n\x08\x46\x65\x65\x64\x62\x61\x63k\x12\x0f\n\x07waiting\x18\x01 \x03(\t\x12\r\n\x05since\x18\x02 \x01(\x01\x12\x13\n\x0blast_run_id\x18\x03 \x01(\t\"\x1e\n\x06\x44\x65mand\x12\x14\n\x0cinstructions\x18\x01 \x03(\t\"2\n\tSubmitted\x12%\n\x08\x65pisodes\x18\x01 \x03(\x0b\x32\x13.preping.v1.Episode\"]\n\x03Use\x12$\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x15.preping.v1.CallCount\x12\r\n\x05since\x18\x02 \x01(\x01\x12\x0f\n\x07reports\x18\x03 \x01(\x05\x12\x10\n\x08requests\x18\x04 \x03(\x06\"8\n\x07Offered\x12\x1f\n\x05leads\x18\x01 \x03(\x0b\x32\x10.preping.v1.Lead\x12\x0c\n\x04hold\x18\x02 \x01(\t\"\xfa\x01\n\x0cReservations\x12,\n\x05holds\x18\x01 \x03(\x0b\x32\x1d.preping.v1.Reservations.Hold\x12\x36\n\x07\x64\x65\x61rest\x18\x02 \x03(\x0b\x32%.preping.v1.Reservations.DearestEntry\x12\r\n\x05\x62\x65gun\x18\x03 \x03(\t\x1a\x45\n\x04Hold\x12 \n\x05lease\x18\x01 \x01(\x0b\x32\x11.preping.v1.Lease\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05share\x18\x03 \x01(\x01\x1a.\n\x0c\x44\x65\x61restEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"`\n\nCredential\x12 \n\x05token\x18\x01 \x01(\x0b\x32\x11.preping.v1.Token\x12\x12\n\nis_session\x18\x02 \x01(\x08\x12\x0e\n\x06parent\x18\x03 \x01(\t\x12\x0c\n\x04hash\x18\x04 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17preping/v1/stored.proto\x12\npreping.v1\x1a\x15preping/v1/lead.proto\x1a\x1fpreping/v1/access_service.proto\x1a\x19preping/v1/practice.proto\x1a\x17preping/v1/record.proto\"-\n\x0b\x41ppointment\x12\x0c\n\x04time\x18\x01 \x01(\x01\x12\x10\n\x08\x61ttempts\x18\x02 \x01(\x05\"\x16\n\x03\x44\x61y\x12\x0f\n\x07run_ids\x18\x01 \x03(\t\"`\n\x08\x46\x65\x65\x64\x62\x61\x63k\x12\x0f\n\x07waiting\x18\x01 \x03(\t\x12\r\n\x05since\x18\x02 \x01(\x01\x12\x13\n\x0blast_run_id\x18\x03 \x01(\t\x12\r\n\x05taken\x18\x04 \x01(\x03\x12\x10\n\x08received\x18\x05 \x01(\x03\"\x1e\n\x06\x44\x65mand\x12\x14\n\x0cinstructions\x18\x01 \x03(\t\"2\n\tSubmitted\x12%\n\x08\x65pisodes\x18\x01 \x03(\x0b\x32\x13.preping.v1.Episode\"]\n\x03Use\x12$\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x15.preping.v1.CallCount\x12\r\n\x05since\x18\x02 \x01(\x01\x12\x0f\n\x07reports\x18\x03 \x01(\x05\x12\x10\n\x08requests\x18\x04 \x03(\x06\"8\n\x07Offered\x12\x1f\n\x05leads\x18\x01 \x03(\x0b\x32\x10.preping.v1.Lead\x12\x0c\n\x04hold\x18\x02 \x01(\t\"\xfa\x01\n\x0cReservations\x12,\n\x05holds\x18\x01 \x03(\x0b\x32\x1d.preping.v1.Reservations.Hold\x12\x36\n\x07\x64\x65\x61rest\x18\x02 \x03(\x0b\x32%.preping.v1.Reservations.DearestEntry\x12\r\n\x05\x62\x65gun\x18\x03 \x03(\t\x1a\x45\n\x04Hold\x12 \n\x05lease\x18\x01 \x01(\x0b\x32\x11.preping.v1.Lease\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05share\x18\x03 \x01(\x01\x1a.\n\x0c\x44\x65\x61restEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"`\n\nCredential\x12 \n\x05token\x18\x01 \x01(\x0b\x32\x11.preping.v1.Token\x12\x12\n\nis_session\x18\x02 \x01(\x08\x12\x0e\n\x06parent\x18\x03 \x01(\t\x12\x0c\n\x04hash\x18\x04 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,21 +42,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DAY']._serialized_start=194
   _globals['_DAY']._serialized_end=216
   _globals['_FEEDBACK']._serialized_start=218
-  _globals['_FEEDBACK']._serialized_end=281
-  _globals['_DEMAND']._serialized_start=283
-  _globals['_DEMAND']._serialized_end=313
-  _globals['_SUBMITTED']._serialized_start=315
-  _globals['_SUBMITTED']._serialized_end=365
-  _globals['_USE']._serialized_start=367
-  _globals['_USE']._serialized_end=460
-  _globals['_OFFERED']._serialized_start=462
-  _globals['_OFFERED']._serialized_end=518
-  _globals['_RESERVATIONS']._serialized_start=521
-  _globals['_RESERVATIONS']._serialized_end=771
-  _globals['_RESERVATIONS_HOLD']._serialized_start=654
-  _globals['_RESERVATIONS_HOLD']._serialized_end=723
-  _globals['_RESERVATIONS_DEARESTENTRY']._serialized_start=725
-  _globals['_RESERVATIONS_DEARESTENTRY']._serialized_end=771
-  _globals['_CREDENTIAL']._serialized_start=773
-  _globals['_CREDENTIAL']._serialized_end=869
+  _globals['_FEEDBACK']._serialized_end=314
+  _globals['_DEMAND']._serialized_start=316
+  _globals['_DEMAND']._serialized_end=346
+  _globals['_SUBMITTED']._serialized_start=348
+  _globals['_SUBMITTED']._serialized_end=398
+  _globals['_USE']._serialized_start=400
+  _globals['_USE']._serialized_end=493
+  _globals['_OFFERED']._serialized_start=495
+  _globals['_OFFERED']._serialized_end=551
+  _globals['_RESERVATIONS']._serialized_start=554
+  _globals['_RESERVATIONS']._serialized_end=804
+  _globals['_RESERVATIONS_HOLD']._serialized_start=687
+  _globals['_RESERVATIONS_HOLD']._serialized_end=756
+  _globals['_RESERVATIONS_DEARESTENTRY']._serialized_start=758
+  _globals['_RESERVATIONS_DEARESTENTRY']._serialized_end=804
+  _globals['_CREDENTIAL']._serialized_start=806
+  _globals['_CREDENTIAL']._serialized_end=902
 # @@protoc_insertion_point(module_scope)

@@ -81,12 +81,17 @@ class Feedback(_message.Message):
     WAITING_FIELD_NUMBER: _builtins.int
     SINCE_FIELD_NUMBER: _builtins.int
     LAST_RUN_ID_FIELD_NUMBER: _builtins.int
+    TAKEN_FIELD_NUMBER: _builtins.int
+    RECEIVED_FIELD_NUMBER: _builtins.int
     since: _builtins.float
     """When the oldest arrived, in seconds since the epoch."""
     last_run_id: _builtins.str
+    taken: _builtins.int
+    """Later episodes are numbered from 0. These count them, and those between the two wait."""
+    received: _builtins.int
     @_builtins.property
     def waiting(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The ids of the episodes that wait for a batch, oldest first."""
+        """The ids of waiting episodes that format 1 stored, oldest first."""
 
     def __init__(
         self,
@@ -94,10 +99,12 @@ class Feedback(_message.Message):
         waiting: _abc.Iterable[_builtins.str] | None = ...,
         since: _builtins.float = ...,
         last_run_id: _builtins.str = ...,
+        taken: _builtins.int = ...,
+        received: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["last_run_id", b"last_run_id", "since", b"since", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["last_run_id", b"last_run_id", "received", b"received", "since", b"since", "taken", b"taken", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,15 +26,15 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from preping.v1 import tool_pb2 as preping_dot_v1_dot_tool__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n preping/v1/trigger_service.proto\x12\npreping.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15preping/v1/tool.proto\"\x8c\x01\n\x0cRegistration\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06server\x18\x02 \x01(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12\x0f\n\x07removed\x18\x04 \x01(\x08\x12.\n\nevent_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x06 \x01(\x03\"S\n\x0f\x41nnounceRequest\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12.\n\x0cregistration\x18\x02 \x01(\x0b\x32\x18.preping.v1.Registration\"#\n\x10\x41nnounceResponse\x12\x0f\n\x07ignored\x18\x01 \x01(\t\"&\n\x16GetRegistrationRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"I\n\x17GetRegistrationResponse\x12.\n\x0cregistration\x18\x01 \x01(\x0b\x32\x18.preping.v1.Registration\"\x16\n\x14TakeAnnouncedRequest\"H\n\x15TakeAnnouncedResponse\x12/\n\rregistrations\x18\x01 \x03(\x0b\x32\x18.preping.v1.Registration\"Z\n\x12ReportToolsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x07toolset\x18\x02 \x01(\x0b\x32\x13.preping.v1.Toolset\x12\x10\n\x08revision\x18\x03 \x01(\x03\"=\n\x13ReportToolsResponse\x12&\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x14.preping.v1.Decision\"\x1f\n\rRepairRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"8\n\x0eRepairResponse\x12&\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x14.preping.v1.Decision\"p\n\x08Position\x12)\n\x05since\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12)\n\x05\x62\x65gan\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"&\n\x12GetPositionRequest\x12\x10\n\x08registry\x18\x01 \x01(\t\"=\n\x13GetPositionResponse\x12&\n\x08position\x18\x01 \x01(\x0b\x32\x14.preping.v1.Position\"N\n\x12SetPositionRequest\x12\x10\n\x08registry\x18\x01 \x01(\t\x12&\n\x08position\x18\x02 \x01(\x0b\x32\x14.preping.v1.Position\"\x15\n\x13SetPositionResponse*\x7f\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x44\x45\x43ISION_STARTED\x10\x01\x12\x16\n\x12\x44\x45\x43ISION_UNCHANGED\x10\x02\x12\x11\n\rDECISION_BUSY\x10\x03\x12\x18\n\x14\x44\x45\x43ISION_OVER_BUDGET\x10\x04\x32\xba\x04\n\x0eTriggerService\x12\x45\n\x08\x41nnounce\x12\x1b.preping.v1.AnnounceRequest\x1a\x1c.preping.v1.AnnounceResponse\x12Z\n\x0fGetRegistration\x12\".preping.v1.GetRegistrationRequest\x1a#.preping.v1.GetRegistrationResponse\x12T\n\rTakeAnnounced\x12 .preping.v1.TakeAnnouncedRequest\x1a!.preping.v1.TakeAnnouncedResponse\x12N\n\x0bReportTools\x12\x1e.preping.v1.ReportToolsRequest\x1a\x1f.preping.v1.ReportToolsResponse\x12?\n\x06Repair\x12\x19.preping.v1.RepairRequest\x1a\x1a.preping.v1.RepairResponse\x12N\n\x0bGetPosition\x12\x1e.preping.v1.GetPositionRequest\x1a\x1f.preping.v1.GetPositionResponse\x12N\n\x0bSetPosition\x12\x1e.preping.v1.SetPositionRequest\x1a\x1f.preping.v1.SetPositionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n preping/v1/trigger_service.proto\x12\npreping.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15preping/v1/tool.proto\"\x8c\x01\n\x0cRegistration\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06server\x18\x02 \x01(\t\x12\x0b\n\x03url\x18\x03 \x01(\t\x12\x0f\n\x07removed\x18\x04 \x01(\x08\x12.\n\nevent_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x06 \x01(\x03\"S\n\x0f\x41nnounceRequest\x12\x10\n\x08\x65vent_id\x18\x01 \x01(\t\x12.\n\x0cregistration\x18\x02 \x01(\x0b\x32\x18.preping.v1.Registration\"#\n\x10\x41nnounceResponse\x12\x0f\n\x07ignored\x18\x01 \x01(\t\"&\n\x16GetRegistrationRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"I\n\x17GetRegistrationResponse\x12.\n\x0cregistration\x18\x01 \x01(\x0b\x32\x18.preping.v1.Registration\"\x16\n\x14TakeAnnouncedRequest\"H\n\x15TakeAnnouncedResponse\x12/\n\rregistrations\x18\x01 \x03(\x0b\x32\x18.preping.v1.Registration\"m\n\x12ReportToolsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x07toolset\x18\x02 \x01(\x0b\x32\x13.preping.v1.Toolset\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x11\n\tsuspected\x18\x04 \x03(\t\"O\n\x13ReportToolsResponse\x12&\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x14.preping.v1.Decision\x12\x10\n\x08outdated\x18\x02 \x03(\t\"\x1f\n\rRepairRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"8\n\x0eRepairResponse\x12&\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x14.preping.v1.Decision\"p\n\x08Position\x12)\n\x05since\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12)\n\x05\x62\x65gan\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"&\n\x12GetPositionRequest\x12\x10\n\x08registry\x18\x01 \x01(\t\"=\n\x13GetPositionResponse\x12&\n\x08position\x18\x01 \x01(\x0b\x32\x14.preping.v1.Position\"N\n\x12SetPositionRequest\x12\x10\n\x08registry\x18\x01 \x01(\t\x12&\n\x08position\x18\x02 \x01(\x0b\x32\x14.preping.v1.Position\"\x15\n\x13SetPositionResponse*\x99\x01\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x44\x45\x43ISION_STARTED\x10\x01\x12\x16\n\x12\x44\x45\x43ISION_UNCHANGED\x10\x02\x12\x11\n\rDECISION_BUSY\x10\x03\x12\x18\n\x14\x44\x45\x43ISION_OVER_BUDGET\x10\x04\x12\x18\n\x14\x44\x45\x43ISION_UNCONFIRMED\x10\x05\x32\xba\x04\n\x0eTriggerService\x12\x45\n\x08\x41nnounce\x12\x1b.preping.v1.AnnounceRequest\x1a\x1c.preping.v1.AnnounceResponse\x12Z\n\x0fGetRegistration\x12\".preping.v1.GetRegistrationRequest\x1a#.preping.v1.GetRegistrationResponse\x12T\n\rTakeAnnounced\x12 .preping.v1.TakeAnnouncedRequest\x1a!.preping.v1.TakeAnnouncedResponse\x12N\n\x0bReportTools\x12\x1e.preping.v1.ReportToolsRequest\x1a\x1f.preping.v1.ReportToolsResponse\x12?\n\x06Repair\x12\x19.preping.v1.RepairRequest\x1a\x1a.preping.v1.RepairResponse\x12N\n\x0bGetPosition\x12\x1e.preping.v1.GetPositionRequest\x1a\x1f.preping.v1.GetPositionResponse\x12N\n\x0bSetPosition\x12\x1e.preping.v1.SetPositionRequest\x1a\x1f.preping.v1.SetPositionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'preping.v1.trigger_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DECISION']._serialized_start=1148
-  _globals['_DECISION']._serialized_end=1275
+  _globals['_DECISION']._serialized_start=1186
+  _globals['_DECISION']._serialized_end=1339
   _globals['_REGISTRATION']._serialized_start=105
   _globals['_REGISTRATION']._serialized_end=245
   _globals['_ANNOUNCEREQUEST']._serialized_start=247
@@ -50,23 +50,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TAKEANNOUNCEDRESPONSE']._serialized_start=508
   _globals['_TAKEANNOUNCEDRESPONSE']._serialized_end=580
   _globals['_REPORTTOOLSREQUEST']._serialized_start=582
-  _globals['_REPORTTOOLSREQUEST']._serialized_end=672
-  _globals['_REPORTTOOLSRESPONSE']._serialized_start=674
-  _globals['_REPORTTOOLSRESPONSE']._serialized_end=735
-  _globals['_REPAIRREQUEST']._serialized_start=737
-  _globals['_REPAIRREQUEST']._serialized_end=768
-  _globals['_REPAIRRESPONSE']._serialized_start=770
-  _globals['_REPAIRRESPONSE']._serialized_end=826
-  _globals['_POSITION']._serialized_start=828
-  _globals['_POSITION']._serialized_end=940
-  _globals['_GETPOSITIONREQUEST']._serialized_start=942
-  _globals['_GETPOSITIONREQUEST']._serialized_end=980
-  _globals['_GETPOSITIONRESPONSE']._serialized_start=982
-  _globals['_GETPOSITIONRESPONSE']._serialized_end=1043
-  _globals['_SETPOSITIONREQUEST']._serialized_start=1045
-  _globals['_SETPOSITIONREQUEST']._serialized_end=1123
-  _globals['_SETPOSITIONRESPONSE']._serialized_start=1125
-  _globals['_SETPOSITIONRESPONSE']._serialized_end=1146
-  _globals['_TRIGGERSERVICE']._serialized_start=1278
-  _globals['_TRIGGERSERVICE']._serialized_end=1848
+  _globals['_REPORTTOOLSREQUEST']._serialized_end=691
+  _globals['_REPORTTOOLSRESPONSE']._serialized_start=693
+  _globals['_REPORTTOOLSRESPONSE']._serialized_end=772
+  _globals['_REPAIRREQUEST']._serialized_start=774
+  _globals['_REPAIRREQUEST']._serialized_end=805
+  _globals['_REPAIRRESPONSE']._serialized_start=807
+  _globals['_REPAIRRESPONSE']._serialized_end=863
+  _globals['_POSITION']._serialized_start=865
+  _globals['_POSITION']._serialized_end=977
+  _globals['_GETPOSITIONREQUEST']._serialized_start=979
+  _globals['_GETPOSITIONREQUEST']._serialized_end=1017
+  _globals['_GETPOSITIONRESPONSE']._serialized_start=1019
+  _globals['_GETPOSITIONRESPONSE']._serialized_end=1080
+  _globals['_SETPOSITIONREQUEST']._serialized_start=1082
+  _globals['_SETPOSITIONREQUEST']._serialized_end=1160
+  _globals['_SETPOSITIONRESPONSE']._serialized_start=1162
+  _globals['_SETPOSITIONRESPONSE']._serialized_end=1183
+  _globals['_TRIGGERSERVICE']._serialized_start=1342
+  _globals['_TRIGGERSERVICE']._serialized_end=1912
 # @@protoc_insertion_point(module_scope)

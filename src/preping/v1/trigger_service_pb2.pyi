@@ -34,6 +34,8 @@ class _DecisionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Decision.Val
     """A run is in progress. The look is repeated after it."""
     DECISION_OVER_BUDGET: _Decision.ValueType  # 4
     """Today's budget has no room. The look is repeated later."""
+    DECISION_UNCONFIRMED: _Decision.ValueType  # 5
+    """Some tools have changed or gone. Nothing is done until a second look finds the same."""
 
 class Decision(_Decision, metaclass=_DecisionEnumTypeWrapper):
     """What a look at a tool list led to."""
@@ -45,6 +47,8 @@ DECISION_BUSY: Decision.ValueType  # 3
 """A run is in progress. The look is repeated after it."""
 DECISION_OVER_BUDGET: Decision.ValueType  # 4
 """Today's budget has no room. The look is repeated later."""
+DECISION_UNCONFIRMED: Decision.ValueType  # 5
+"""Some tools have changed or gone. Nothing is done until a second look finds the same."""
 Global___Decision: _TypeAlias = Decision  # noqa: Y015
 
 @_typing.final
@@ -216,21 +220,27 @@ class ReportToolsRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     TOOLSET_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    SUSPECTED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     revision: _builtins.int
     """The registration's revision; 0 for a declared environment."""
     @_builtins.property
     def toolset(self) -> _tool_pb2.Toolset: ...
+    @_builtins.property
+    def suspected(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The `outdated` of the answer to the previous look, if this one is to confirm it."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         toolset: _tool_pb2.Toolset | None = ...,
         revision: _builtins.int = ...,
+        suspected: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["toolset", b"toolset"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "revision", b"revision", "toolset", b"toolset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "revision", b"revision", "suspected", b"suspected", "toolset", b"toolset"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -241,15 +251,21 @@ class ReportToolsResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DECISION_FIELD_NUMBER: _builtins.int
+    OUTDATED_FIELD_NUMBER: _builtins.int
     decision: Global___Decision.ValueType
+    @_builtins.property
+    def outdated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If it is unconfirmed: those tools."""
+
     def __init__(
         self,
         *,
         decision: Global___Decision.ValueType = ...,
+        outdated: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "outdated", b"outdated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,7 +13,7 @@ from preping_cli.async_command import async_command
 from preping_cli.config_source import ConfigSource
 from preping_cli.embedded import open_store
 from preping_cli.flags import Assignments, BaseUrl, ConfigFile, Json, Mcp, Model, UseAgent, model_flags
-from preping_cli.foreground import report_outcome, watch_run
+from preping_cli.foreground import report_outcome, started, watch_run
 from preping_cli.output import dollars, say, say_json, say_table
 from preping_cli.summary import describe_reset, tell_tools
 from preping_memory_store.runs.starting import run_id_for
@@ -57,8 +57,8 @@ async def _build(source: ConfigSource, fresh: bool, as_json: bool) -> None:
     with agent_for(config, process.home, run_id_for(config.name, request.request_id)) as agent:
         async with open_pipeline(process.home, config, agent) as pipeline:
             tell_tools(await pipeline.check(config.run_settings()))
-            run = (await pipeline.store.runs.StartRun(request)).run
-            source.save(process.home, run.id)
+            source.save(process.home, run_id_for(config.name, request.request_id))  # No run without its way to resume.
+            run = started(await pipeline.store.runs.StartRun(request))
             pipeline.runs.add(run.id)
             run = await watch_run(pipeline.store, run, process)
         return report_outcome(run, as_json)
@@ -68,7 +68,7 @@ async def _build_at_server(source: ConfigSource, fresh: bool, process: ProcessSe
     name, settings = source.for_server()
     request = v1.StartRunRequest(name=name, settings=settings, fresh=fresh, request_id=secrets.token_hex(8))
     async with open_store(process) as store:
-        run = await watch_run(store, (await store.runs.StartRun(request)).run, process)
+        run = await watch_run(store, started(await store.runs.StartRun(request)), process)
     report_outcome(run, as_json)
 
 

@@ -8,7 +8,7 @@ from preping_cli.async_command import async_command
 from preping_cli.config_source import ConfigSource
 from preping_cli.embedded import open_store
 from preping_cli.flags import Assignments, BaseUrl, Json, Model, RunName, UseAgent, model_flags
-from preping_cli.foreground import report_outcome, watch_run
+from preping_cli.foreground import report_outcome, started, watch_run
 from preping_cli.output import tell
 from preping_cli.pipeline import agent_for, open_pipeline
 
@@ -35,7 +35,7 @@ async def resume(
         ConfigSource(file=None).amended({**flags, "name": record.name}, assignments).for_server()
         async with open_store(process) as store:
             record = await watch_run(
-                store, (await store.runs.ResumeRun(v1.ResumeRunRequest(run=record.id))).run, process
+                store, started(await store.runs.ResumeRun(v1.ResumeRunRequest(run=record.id))), process
             )
         return report_outcome(record, as_json)
     if (saved := ConfigSource.find(process.home, record.id)) is None:
@@ -45,7 +45,7 @@ async def resume(
         async with open_pipeline(process.home, config, endpoint) as pipeline:
             await pipeline.check(RunSettings.of(record))
             source.save(process.home, record.id)
-            record = (await pipeline.store.runs.ResumeRun(v1.ResumeRunRequest(run=record.id))).run
+            record = started(await pipeline.store.runs.ResumeRun(v1.ResumeRunRequest(run=record.id)))
             pipeline.runs.add(record.id)
             record = await watch_run(pipeline.store, record, process)
         return report_outcome(record, as_json)

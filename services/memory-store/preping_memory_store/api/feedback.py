@@ -1,6 +1,5 @@
 """FeedbackService: agents' real episodes wait here, and become a run a batch at a time. Proxies report here."""
 
-import secrets
 import time
 
 from preping import v1
@@ -23,7 +22,7 @@ class Feedback(v1.FeedbackServiceServicer):
         self._database, self._catalog, self._bus = database, catalog, bus
 
     async def SubmitEpisode(self, request: v1.SubmitEpisodeRequest, context: object) -> v1.SubmitEpisodeResponse:
-        name, episode_id = request.name, secrets.token_hex(8)
+        name = request.name
         if not (await config_of(self._catalog, self._database.reader(), name)).online.enabled:
             raise RefusedError(f"The playbook of {name} is frozen. Its operator can set online.enabled.")
         episode = starting.cleaned(
@@ -36,12 +35,12 @@ class Feedback(v1.FeedbackServiceServicer):
             ):
                 return
             queue = await transaction.get_or_empty((layout.FEEDBACK, name), v1.Feedback)
-            if len(queue.waiting) >= MAX_WAITING:
+            if _count(queue) >= MAX_WAITING:
                 raise BudgetSpentError(f"{MAX_WAITING:,} episodes are already waiting for {name}. Try again later.")
-            queue.since = queue.since if queue.waiting else time.time()
-            queue.waiting.append(episode_id)
+            queue.since = queue.since if _count(queue) else time.time()
+            transaction.put(layout.waiting(name, str(queue.received)), episode)
+            queue.received += 1
             transaction.put((layout.FEEDBACK, name), queue)
-            transaction.put(layout.waiting(name, episode_id), episode)
 
         await self._database.change(name, enqueue)
         return v1.SubmitEpisodeResponse()
@@ -62,7 +61,7 @@ class Feedback(v1.FeedbackServiceServicer):
 
     async def waiting_names(self) -> list[str]:
         return [
-            name for name, queue in (await self._database.all(layout.FEEDBACK, v1.Feedback)).items() if queue.waiting
+            name for name, queue in (await self._database.all(layout.FEEDBACK, v1.Feedback)).items() if _count(queue)
         ]
 
     async def start_batch(self, name: str) -> None:
@@ -75,15 +74,14 @@ async def _start_if_due(transaction: Transaction, config: Config) -> v1.Run | No
     name, online = config.name, config.online
     queue = await transaction.get_or_empty((layout.FEEDBACK, name), v1.Feedback)
     last = await transaction.get_or_empty(layout.run(queue.last_run_id), v1.Run)
-    due = len(queue.waiting) >= online.batch or time.time() - queue.since >= online.wait_seconds
-    if not (online.enabled and queue.waiting and due) or last.state == v1.RUN_STATE_RUNNING:
+    due = _count(queue) >= online.batch or time.time() - queue.since >= online.wait_seconds
+    if not (online.enabled and _count(queue) and due) or last.state == v1.RUN_STATE_RUNNING:
         return None
 
-    cells = [layout.waiting(name, episode_id) for episode_id in queue.waiting[: online.batch]]
+    cells = [layout.waiting(name, episode_id) for episode_id in _take(queue, online.batch)]
     episodes = [episode for cell in cells if (episode := await transaction.get(cell, v1.Episode))]
     for cell in cells:
         transaction.delete(cell)
-    del queue.waiting[: online.batch]
     # Batches build on one another while they wait for review, so that promoting the last serves them all.
     head = await versions.read_head(transaction, name)
     chained = last.version in head.held and last.live_at_start == head.live and not last.trial.iteration
@@ -92,3 +90,16 @@ async def _start_if_due(transaction: Transaction, config: Config) -> v1.Run | No
     queue.since, queue.last_run_id = time.time(), (run or last).id
     transaction.put((layout.FEEDBACK, name), queue)
     return run
+
+
+def _count(queue: v1.Feedback) -> int:
+    return len(queue.waiting) + queue.received - queue.taken
+
+
+def _take(queue: v1.Feedback, most: int) -> list[str]:
+    """The ids of the oldest episodes, which leave the queue."""
+    ids = queue.waiting[:most]
+    del queue.waiting[:most]
+    numbers = range(queue.taken, queue.received)[: most - len(ids)]
+    queue.taken += len(numbers)
+    return [*ids, *map(str, numbers)]

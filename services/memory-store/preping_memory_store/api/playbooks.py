@@ -96,7 +96,7 @@ class Playbooks(v1.PlaybookServiceServicer):
 
     async def _served(self, name: str, version: int) -> v1.Playbook:
         playbook = await versions.read(self._database.reader(), name, version)
-        del playbook.pending[:], playbook.banned[:], playbook.retracted[:], playbook.explored[:]
+        del playbook.pending[:], playbook.banned[:], playbook.retracted[:], playbook.explored[:], playbook.withdrawn[:]
         for bullet in playbook.bullets:
             bullet.ClearField("check")
         _make_printable(playbook)  # Versions never change, and an old one may hold anything.

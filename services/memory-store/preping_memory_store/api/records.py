@@ -26,10 +26,10 @@ class Records(v1.RecordServiceServicer):
             raise InvalidRequestError("A claim needs a holder.")
 
         async def claim(ledger: Ledger) -> v1.ClaimResponse:
-            if (lease := await leases.claim(ledger, request.key, request.holder)) is None:
-                return v1.ClaimResponse()
-            outcome = ledger.outcome(request.key) if request.key.task else None
-            response = v1.ClaimResponse(lease=lease, run=ledger.run, outcome=outcome, lease_seconds=leases.SECONDS)
+            if not (response := await leases.claim(ledger, request.key, request.holder)).HasField("lease"):
+                return response
+            if request.key.task:
+                response.outcome.CopyFrom(ledger.outcome(request.key))
             if request.key.stage == v1.STAGE_SURVEY:
                 given = await ledger.transaction.get_or_empty(layout.submitted(ledger.run.id), v1.Submitted)
                 response.submitted.extend(given.episodes)
@@ -117,13 +117,13 @@ class Records(v1.RecordServiceServicer):
             stages = [key.stage for key in ledger.due()]
             if stages and (cause := request.failure or schedule.failure(ledger.run, ledger.iterations)):
                 await ledger.set_state(v1.RUN_STATE_FAILED, cause)
-            elif stages == [v1.STAGE_FINISH]:
+            elif stages != [v1.STAGE_FINISH]:
+                return
+            elif not await results.enter_submitted(ledger):
                 await studies.set_aside_broken(ledger)
                 remarks = (_early_end(ledger.run), await drafts.publish(ledger))
                 await ledger.set_state(v1.RUN_STATE_COMPLETED, " ".join(filter(None, remarks)))
                 await backlog.use_up(ledger.transaction, ledger.run)
-            else:
-                return
             ledger.save()
 
         await self._change(request.run_id, end)

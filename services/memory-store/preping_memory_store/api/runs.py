@@ -8,7 +8,8 @@ from google.protobuf.json_format import MessageToDict
 
 from preping import v1
 from preping.config.catalog import Catalog
-from preping.errors import ConfigError, InvalidRequestError, RefusedError
+from preping.errors import BudgetSpentError, ConfigError, InvalidRequestError, RefusedError
+from preping.overlap import overlap_notice
 from preping.runtime.access import CALLER, Right, may
 from preping.runtime.bus import Bus
 from preping_memory_store.api import page_size
@@ -19,6 +20,11 @@ from preping_memory_store.runs.ledger import Ledger, read_run
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database, Transaction
 
+MAX_EPISODES = 1000
+# Each is swept every few seconds.
+MAX_IN_PROGRESS = 5000
+
+_NAMED_IN_NOTICE = 5
 _STALLED_SECONDS = 2 * leases.SECONDS
 _WATCH_INTERVAL_SECONDS = 0.1
 
@@ -33,6 +39,8 @@ class Runs(v1.RunServiceServicer):
             settings = config.run_settings(MessageToDict(request.settings))
         except (ConfigError, ValueError) as error:
             raise InvalidRequestError(str(error)) from None
+        if len(request.episodes) > MAX_EPISODES:
+            raise InvalidRequestError(f"A run takes at most {MAX_EPISODES:,} episodes.")
         submitted = [starting.cleaned(episode) for episode in request.episodes]
         plan = starting.Plan(config, settings, "request", request.fresh, request.base_version, submitted)
         run_id = starting.run_id_for(request.name, request.request_id)
@@ -40,13 +48,15 @@ class Runs(v1.RunServiceServicer):
         async def start(transaction: Transaction) -> v1.Run:
             if known := await transaction.get(layout.run(run_id), v1.Run):
                 return known
+            if len(await self._database.storage.read_bucket(layout.ACTIVE)) >= MAX_IN_PROGRESS:
+                raise BudgetSpentError(f"The limit of {MAX_IN_PROGRESS:,} runs in progress is reached. Try later.")
             if request.verify:
                 return await starting.start_verification(transaction, run_id, config, request.base_version)
             return await starting.start(transaction, run_id, plan)
 
         run = await self._database.change(run_id, start)
         await starting.notify(self._bus, run.id)
-        return v1.StartRunResponse(run=run)
+        return v1.StartRunResponse(run=run, notice=await self._notice(run))
 
     async def GetRun(self, request: v1.GetRunRequest, context: object) -> v1.GetRunResponse:
         progress = await self._progress(await self._resolve(request.run), since=1)
@@ -87,7 +97,7 @@ class Runs(v1.RunServiceServicer):
     async def ResumeRun(self, request: v1.ResumeRunRequest, context: object) -> v1.ResumeRunResponse:
         run = await self._set_state(request.run, v1.RUN_STATE_RUNNING)
         await starting.notify(self._bus, run.id)
-        return v1.ResumeRunResponse(run=run)
+        return v1.ResumeRunResponse(run=run, notice=await self._notice(run))
 
     async def ListLeads(self, request: v1.ListLeadsRequest, context: object) -> v1.ListLeadsResponse:
         reader = self._database.reader()
@@ -96,6 +106,15 @@ class Runs(v1.RunServiceServicer):
             await config_of(self._catalog, reader, request.name)  # A mistyped name is an error, and not an empty list.
         return v1.ListLeadsResponse(backlog=backlog)
 
+    async def _notice(self, run: v1.Run) -> str:
+        """Read after the run is stored, so that of two which start at once, at least one is told."""
+        if run.state != v1.RUN_STATE_RUNNING:
+            return ""
+        active = (await self._database.all(layout.ACTIVE, v1.Run)).values()
+        others = [entry for entry in active if entry.name == run.name and entry.id != run.id]
+        newest = sorted(others, key=lambda entry: entry.create_time.seconds)[-_NAMED_IN_NOTICE:]
+        return overlap_notice(run, [await self._listed(entry.id) for entry in newest])
+
     async def _set_state(self, reference: str, state: v1.RunState.ValueType) -> v1.Run:
         run_id = await self._resolve(reference)
 
@@ -103,6 +122,11 @@ class Runs(v1.RunServiceServicer):
             ledger = await Ledger.open(transaction, run_id)
             if ledger.run.state == v1.RUN_STATE_COMPLETED:
                 raise RefusedError(f"Run {run_id} of {ledger.run.name} has completed. `preping build` starts another.")
+            if state == v1.RUN_STATE_RUNNING and await transaction.has((layout.EXPIRED, run_id)):
+                raise RefusedError(
+                    f"Run {run_id} of {ledger.run.name} has expired (PREPING_RETENTION_DAYS), so it cannot be resumed. "
+                    "`preping build` starts another."
+                )
             if ledger.run.state == v1.RUN_STATE_FAILED:
                 if state == v1.RUN_STATE_CANCELLED:
                     return ledger.run

@@ -9,6 +9,7 @@ from preping import keys, v1
 from preping.config.catalog import Catalog
 from preping.config.file import NAME, Config
 from preping.errors import InvalidRequestError
+from preping.playbook import drift
 from preping.playbook.size import is_locked
 from preping.runtime.bus import Bus
 from preping.tools import fingerprint
@@ -51,7 +52,10 @@ class Triggers(v1.TriggerServiceServicer):
     async def ReportTools(self, request: v1.ReportToolsRequest, context: object) -> v1.ReportToolsResponse:
         run_id, appointment = starting.run_id_for(request.name), (layout.APPOINTMENTS, request.name)
 
-        async def report(transaction: Transaction) -> v1.Decision.ValueType:
+        async def report(transaction: Transaction) -> v1.ReportToolsResponse:
+            outdated = drift.outdated_tools(await versions.read_live(transaction, request.name), request.toolset)
+            if not outdated.issubset(request.suspected):
+                return v1.ReportToolsResponse(decision=v1.DECISION_UNCONFIRMED, outdated=sorted(outdated))
             decision = await self._decide(transaction, request, run_id)
             registration = await transaction.get((layout.REGISTRATIONS, request.name), v1.Registration)
             if registration and registration.revision == request.revision:
@@ -59,11 +63,11 @@ class Triggers(v1.TriggerServiceServicer):
                     transaction.delete(appointment)
                 else:
                     transaction.put(appointment, v1.Appointment())
-            return decision
+            return v1.ReportToolsResponse(decision=decision)
 
-        if (decision := await self._database.change(request.name, report)) == v1.DECISION_STARTED:
+        if (response := await self._database.change(request.name, report)).decision == v1.DECISION_STARTED:
             await starting.notify(self._bus, run_id)
-        return v1.ReportToolsResponse(decision=decision)
+        return response
 
     async def Repair(self, request: v1.RepairRequest, context: object) -> v1.RepairResponse:
         verified = await read_run(self._database.reader(), request.run_id)

@@ -6,6 +6,7 @@ from preping import v1
 from preping.config.file import NAME, NAME_RULE
 from preping.errors import InvalidRequestError, NotFoundError, RefusedError
 from preping.playbook.editing import edit
+from preping.runtime.address import MAX_MESSAGE_BYTES
 from preping.text import shorten
 from preping.tools import check_steps
 from preping_memory_store import audit
@@ -14,7 +15,10 @@ from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database, Transaction
 
 MAX_CHANGES = 10_000
+# A playbook is served as text and as structure in one message, which takes twice this.
+MAX_BYTES = MAX_MESSAGE_BYTES // 2
 
+_ADDS = (v1.EDIT_KIND_ADD, v1.EDIT_KIND_IMPORT)
 # How far back the log is searched for what another reviewer did.
 _RECENT_EVENTS = 50
 
@@ -83,7 +87,9 @@ class Versions(v1.VersionServiceServicer):
             playbook = await versions.read_or_blank(transaction, head.name, head.live)
             before = playbook.SerializeToString()
             edit(playbook, request.changes)
-            if playbook.SerializeToString() != before:
+            if (after := playbook.SerializeToString()) != before:
+                if len(after) > MAX_BYTES and any(change.kind in _ADDS for change in request.changes):
+                    raise RefusedError(f"That would take {head.name} past the limit of {MAX_BYTES // 2**20} MiB.")
                 playbook.note, playbook.hold = shorten(request.note, 200) or "edited", ""
                 number = await versions.add(transaction, playbook)
                 await audit.record(transaction, head.name, action, playbook.note, version=number)

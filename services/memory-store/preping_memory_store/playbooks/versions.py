@@ -3,6 +3,7 @@
 from preping import v1
 from preping.errors import AccessError, NotFoundError, RefusedError
 from preping.playbook import drift
+from preping.playbook.difference import Difference
 from preping.playbook.render import render
 from preping.runtime.access import CALLER, ITSELF, Right, may
 from preping.text import count_tokens
@@ -25,6 +26,10 @@ async def read(transaction: Transaction, name: str, number: int) -> v1.Playbook:
 
 async def read_or_blank(transaction: Transaction, name: str, number: int) -> v1.Playbook:
     return await read(transaction, name, number) if number else v1.Playbook(name=name)
+
+
+async def read_live(transaction: Transaction, name: str) -> v1.Playbook:
+    return await read_or_blank(transaction, name, (await read_head(transaction, name)).live)
 
 
 def require_readable(head: v1.PlaybookHead, number: int) -> None:
@@ -75,6 +80,7 @@ async def roll_back(transaction: Transaction, name: str) -> None:
 async def archive(transaction: Transaction, name: str) -> None:
     if (head := await read_head(transaction, name)).live:
         head.archived, head.live, head.bullets, head.tokens = head.live, 0, 0, 0
+        head.checked = head.observed = 0
         transaction.put((layout.HEADS, name), head)
         await audit.record(transaction, name, "archive", "its tool server was removed", version=head.archived)
 
@@ -86,23 +92,25 @@ async def unarchive(transaction: Transaction, name: str) -> None:
 
 
 async def follow_tools(transaction: Transaction, name: str, toolset: v1.Toolset) -> v1.Playbook:
-    """Stops serving what a changed tool list outdates, and returns what is live then."""
-    live = await read_or_blank(transaction, name, (await read_head(transaction, name)).live)
+    """Stops serving what a confirmed tool list outdates, serves what it brings back, and returns what is live."""
+    live = await read_live(transaction, name)
     followed = drift.follow(live, toolset)
-    if not live.tools or followed.tools == live.tools:
+    if not (live.tools or live.withdrawn) or followed.tools == live.tools:
         return live
-    followed.note, followed.hold = (
-        f"the tools changed; {len(live.bullets) - len(followed.bullets)} bullets withdrawn",
-        "",
-    )
+    change = Difference.between(live, followed)
+    followed.note, followed.hold = f"the tools changed; {len(change.removed)} bullets withdrawn", ""
+    followed.note += f", and {len(change.added)} reinstated" if change.added else ""
+    action = "reinstate" if change.added and not change.removed else "withdraw"
     number = await add(transaction, followed)
-    await audit.record(transaction, name, "withdraw", followed.note, version=number, actor=ITSELF.name)
+    await audit.record(transaction, name, action, followed.note, version=number, actor=ITSELF.name)
     return followed
 
 
 async def _point(transaction: Transaction, head: v1.PlaybookHead, number: int) -> None:
     playbook = await read(transaction, head.name, number)
     head.live, head.bullets, head.tokens = number, len(playbook.bullets), count_tokens(render(playbook))
+    evidence = [bullet.evidence for bullet in playbook.bullets]
+    head.checked, head.observed = evidence.count(v1.EVIDENCE_KIND_CHECKED), evidence.count(v1.EVIDENCE_KIND_OBSERVED)
     head.held[:], head.archived = [held for held in head.held if held != number], 0
     transaction.put((layout.HEADS, head.name), head)
     # A rule that has been removed or reworded fails no longer, and one that stays does.

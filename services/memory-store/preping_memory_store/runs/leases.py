@@ -11,22 +11,25 @@ from preping_memory_store.storage.transaction import Database, Transaction
 SECONDS = 8.0
 
 
-async def claim(ledger: Ledger, key: v1.Key, holder: str) -> v1.Lease | None:
+async def claim(ledger: Ledger, key: v1.Key, holder: str) -> v1.ClaimResponse:
     if key != keys.environment(key.run_id) and key not in map(guard_of, ledger.due()):
-        return None
+        return v1.ClaimResponse()
     cell = layout.lease(key, ledger.run.name)
     current = await ledger.transaction.get_or_empty(cell, v1.Lease)
-    if is_live(current) and current.holder != holder:
-        return None
+    # While the storage was full its holder could not renew it, and may have a result waiting.
+    is_excused = current.holder and ledger.transaction.was_full_within(SECONDS)
+    if (is_live(current) or is_excused) and current.holder != holder:
+        return v1.ClaimResponse()
     lease = v1.Lease(key=key, holder=holder, wrote=current.wrote, batch=current.batch, expires=time.time() + SECONDS)
     ledger.transaction.put(cell, lease)
-    return lease
+    taken_over = current.holder not in ("", holder)
+    return v1.ClaimResponse(lease=lease, run=ledger.run, lease_seconds=SECONDS, taken_over=taken_over)
 
 
 async def renew(transaction: Transaction, run: v1.Run, lease: v1.Lease) -> None:
     current = await _held(transaction, run, lease)
     if run.state != v1.RUN_STATE_RUNNING:
-        raise LeaseLostError("The run has stopped.")
+        raise LeaseLostError(LeaseLostError.RUN_STOPPED)
     current.wrote |= lease.wrote
     current.batch[:] = lease.batch or list(current.batch)
     current.expires = time.time() + SECONDS

@@ -7,7 +7,7 @@ from preping.errors import InvalidRequestError
 from preping.text import shorten
 from preping.tools import tools_called
 from preping_memory_store.playbooks import drafts, versions
-from preping_memory_store.runs import studies, surveys
+from preping_memory_store.runs import studies, submitted, surveys
 from preping_memory_store.runs.ledger import Ledger
 from preping_memory_store.runs.schedule import made_no_call
 from preping_memory_store.storage import layout
@@ -38,8 +38,7 @@ async def enter(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
     if key.task:
         await _enter_for_task(ledger, key, record)
     elif result == "survey":
-        await surveys.take_in(ledger, record.survey)
-        await _enter_submitted(ledger, record.survey)
+        await _enter_survey(ledger, record.survey)
     elif result == "lesson":
         if untested := await drafts.commit_review(ledger, record.lesson.operations):
             await studies.collect(ledger, 0, untested)
@@ -50,6 +49,14 @@ async def enter(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:
     elif key.iteration == ledger.run.iteration + 1:
         await _open_iteration(ledger, key, record.proposal)
     ledger.transaction.put(layout.record(key), record)
+
+
+async def enter_submitted(ledger: Ledger) -> bool:
+    """Opens the next iteration of a run that was given its episodes. Returns whether there was one."""
+    filed = await submitted.next_records(ledger)
+    for key, record in filed:
+        await enter(ledger, key, record)
+    return bool(filed)
 
 
 async def forget_errors(ledger: Ledger) -> None:
@@ -76,6 +83,14 @@ async def forget_errors(ledger: Ledger) -> None:
                 iteration.excused_errors += 1
 
 
+async def _enter_survey(ledger: Ledger, survey: v1.Survey) -> None:
+    await surveys.take_in(ledger, survey)
+    if ledger.run.submitted:
+        submitted.file(ledger, survey.submitted)
+        await enter_submitted(ledger)
+    survey.ClearField("submitted")
+
+
 async def _enter_verification(ledger: Ledger, verification: v1.Verification) -> None:
     run, results = ledger.run, [*verification.rules, *verification.recipes]
     await ledger.set_state(v1.RUN_STATE_COMPLETED)
@@ -98,24 +113,6 @@ async def _open_iteration(ledger: Ledger, key: v1.Key, proposal: v1.Proposal) ->
         ledger.run.trial.iteration = key.iteration
     else:
         await ledger.count(v1.Totals(duplicates=proposal.duplicates))
-
-
-async def _enter_submitted(ledger: Ledger, survey: v1.Survey) -> None:
-    """Files given episodes as if the run had proposed and solved them, so that the rest is as in any run."""
-    run_id, episodes = ledger.run.id, list(survey.submitted)
-    survey.ClearField("submitted")
-    if not ledger.run.submitted:
-        return
-    ledger.transaction.delete(layout.submitted(run_id))
-    first = v1.Key(run_id=run_id, iteration=1, stage=v1.STAGE_PROPOSE)
-    await enter(ledger, first, v1.Record(proposal=v1.Proposal(tasks=[episode.task for episode in episodes])))
-    draft = await ledger.transaction.get_or_empty(layout.draft(run_id), v1.Playbook)
-    await enter(ledger, keys.snapshot(first), v1.Record(snapshot=draft))
-    for place, episode in enumerate(episodes, start=1):
-        key = v1.Key(run_id=run_id, iteration=1, task=place, stage=v1.STAGE_SOLVE)
-        await enter(ledger, key, v1.Record(trajectory=episode.trajectory))
-        if episode.HasField("verdict") and not ledger.run.gate.off:
-            await enter(ledger, keys.at(key, v1.STAGE_VALIDATE), v1.Record(verdict=episode.verdict))
 
 
 async def _enter_for_task(ledger: Ledger, key: v1.Key, record: v1.Record) -> None:

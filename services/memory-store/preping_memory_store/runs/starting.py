@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from preping import credentials, episodes, v1
 from preping.config.file import Config
 from preping.config.run import RunSettings
-from preping.errors import InvalidRequestError, NotFoundError, UnavailableError
+from preping.errors import NotFoundError, UnavailableError
 from preping.playbook.operations import ids_in, new_id, twin_of
 from preping.playbook.size import is_locked
 from preping.runtime.access import CALLER, Right, require
@@ -21,8 +21,6 @@ from preping_memory_store.runs.ledger import Ledger, index_entry
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Transaction
 from preping_memory_store.use import backlog
-
-MAX_EPISODES = 1000
 
 _STRICT = 5
 
@@ -53,8 +51,6 @@ async def start(transaction: Transaction, run_id: str, plan: Plan) -> v1.Run:
 
     name, settings = plan.config.name, plan.settings
     require_prices(plan.config.model, settings.practice)
-    if len(plan.submitted) > MAX_EPISODES:
-        raise InvalidRequestError(f"A run takes at most {MAX_EPISODES:,} episodes.")
     head = await versions.read_head(transaction, name)
     draft = await _first_draft(transaction, plan, head.live)
     run = v1.Run(
@@ -137,6 +133,7 @@ async def _first_draft(transaction: Transaction, plan: Plan, live: int) -> v1.Pl
             banned=draft.banned,
             retracted=draft.retracted,
             tools=draft.tools,
+            withdrawn=[each for each in draft.withdrawn if is_locked(each.bullet)],
         )
     known = {bullet.content for bullet in draft.banned}
     draft.banned.extend(each for each in await review.banned(transaction, draft.name) if each.content not in known)

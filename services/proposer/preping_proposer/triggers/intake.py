@@ -5,7 +5,6 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 import structlog
 from cloudevents.core.base import BaseCloudEvent
@@ -37,8 +36,8 @@ class Intake:
             registration = v1.Registration(
                 name=environment_name(event.server.name), server=event.server.name, removed=event.removed
             )
-            if event.time:  # A clock that runs ahead would make every later event look stale.
-                registration.event_time.FromDatetime(min(event.time.astimezone(UTC), datetime.now(UTC)))
+            if time := event.time_up_to_now:
+                registration.event_time.FromDatetime(time)
             reason = self._objection(event, registration)
         if not reason:
             request = v1.AnnounceRequest(event_id=event.id, registration=registration)
@@ -47,7 +46,7 @@ class Intake:
 
     async def take_cloud_event(self, source: str, parse: Callable[[], BaseCloudEvent]) -> str:
         with _reading(source):
-            event = Event.of(parse())
+            event = Event.read(parse)
         return await self.take(source, event) if event else note(source, "other_type")
 
     async def receive(self, message: Message) -> None:
@@ -80,12 +79,13 @@ class Intake:
 
 @contextmanager
 def _reading(source: str) -> Iterator[None]:
-    """Libraries raise all kinds of error for a hostile value, such as a time before the year 1 or half a character."""
+    """Libraries raise all kinds of error for a hostile value, such as half a character."""
     try:
         yield
     except Exception as error:
         note(source, "malformed", cause=(cause := shorten(str(error), 300)))
-        raise InvalidRequestError(f"Not a usable event: {cause}") from None
+        plain = cause if isinstance(error, InvalidRequestError) else "The server's name or address is not valid text."
+        raise InvalidRequestError(f"Not a usable event. {plain}") from None
 
 
 def note(source: str, result: str, **details: str) -> str:

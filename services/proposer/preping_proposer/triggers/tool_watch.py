@@ -7,6 +7,7 @@ from prometheus_client import Counter
 
 from preping import v1
 from preping.config.file import Config
+from preping.playbook.drift import MOST_LOOKS
 from preping.runtime.periodic import every, logged
 from preping.runtime.worker import Worker
 
@@ -37,12 +38,20 @@ async def watch(worker: Worker, config: Config) -> None:
 
 
 async def _look(worker: Worker, name: str, revision: int = 0) -> bool:
-    decision = "failed"
+    """Looks again while the store wants a change confirmed, since a list may be incomplete for a moment."""
     with logged("look at tools", environment=name):
-        toolset = (await worker.solver.ListTools(v1.ListToolsRequest(name=name))).toolset
-        report = v1.ReportToolsRequest(name=name, toolset=toolset, revision=revision)
-        decision = v1.Decision.Name((await worker.store.triggers.ReportTools(report)).decision)
-        decision = decision.removeprefix("DECISION_").lower()
-        log.info("looked at tools", environment=name, decision=decision, tools=len(toolset.tools))
-    LOOKS.labels(name, decision).inc()
-    return decision != "failed"
+        report = v1.ReportToolsRequest(name=name, revision=revision)
+        for _ in range(MOST_LOOKS):
+            if report.suspected:
+                await asyncio.sleep((await worker.config(name)).watch.confirm_seconds)
+            report.toolset.CopyFrom((await worker.solver.ListTools(v1.ListToolsRequest(name=name))).toolset)
+            response = await worker.store.triggers.ReportTools(report)
+            decision = v1.Decision.Name(response.decision).removeprefix("DECISION_").lower()
+            log.info("looked at tools", environment=name, decision=decision, tools=len(report.toolset.tools))
+            LOOKS.labels(name, decision).inc()
+            report.suspected[:] = response.outdated
+            if not report.suspected:
+                break
+        return True
+    LOOKS.labels(name, "failed").inc()
+    return False

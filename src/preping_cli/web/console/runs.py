@@ -10,6 +10,7 @@ from preping import keys, v1
 from preping.config.run import RunSettings
 from preping.diagnostics import Diagnostics
 from preping.errors import AccessError, NotFoundError, PrepingError
+from preping.overlap import overlap_notice
 from preping.runtime.channel import Store
 from preping_cli.progress import share_done
 from preping_cli.report.charts import charts_of
@@ -39,13 +40,15 @@ async def run_page(request: Request, error: PrepingError | None = None) -> Respo
         with suppress(*OUT_OF_REACH):
             verification = (await store.record(keys.verification(run.id))).verification
     tasks = [(iteration, outcome) for iteration in reversed(progress.iterations) for outcome in iteration.outcomes]
+    active = await _active_with(store, run)
     return render_form(
         request,
         "run.html",
         error,
         run=run,
         head=head,
-        stalled=await _is_stalled(store, run),
+        stalled=any(each.stalled for each in active if each.id == run.id),
+        overlap=overlap_notice(run, active),
         figures=Diagnostics.of(run),
         practice=RunSettings.of(run).practice,
         share=min(1, share_done(progress)),
@@ -87,12 +90,11 @@ async def experiment(request: Request) -> Response:
     return render(request, "experiment.html", run=run, experiment=found)
 
 
-async def _is_stalled(store: Store, run: v1.Run) -> bool:
-    """Only a listing says."""
+async def _active_with(store: Store, run: v1.Run) -> list[v1.Run]:
+    """Its environment's runs in progress, if it is one. Only a listing says which have stalled."""
     if run.state != v1.RUN_STATE_RUNNING:
-        return False
-    active = (await store.runs.ListRuns(v1.ListRunsRequest(name=run.name, active=True))).runs
-    return any(each.stalled for each in active if each.id == run.id)
+        return []
+    return list((await store.runs.ListRuns(v1.ListRunsRequest(name=run.name, active=True))).runs)
 
 
 ROUTES = [
