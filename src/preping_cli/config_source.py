@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +18,7 @@ from preping.config.file import DEFAULT_FILE, Config, load, read_yaml, slug
 from preping.config.run import RunSettings, as_struct
 from preping.config.yaml_text import parse_yaml
 from preping.errors import ConfigError
+from preping.files import writing
 from preping.runtime.channel import Store
 
 _LAUNCHERS = re.compile(
@@ -99,9 +101,10 @@ class ConfigSource(BaseModel):
 
     def save(self, home: Path, run_id: str) -> None:
         path = _saved_path(home, run_id)
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        path.write_text(self.model_dump_json(), encoding="utf-8")
+        with suppress(OSError):  # The write then names the cause.
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with writing(path, mode=0o600) as file:
+            file.write(self.model_dump_json().encode())
 
     @classmethod
     def find(cls, home: Path, run_id: str) -> Self | None:

@@ -19,10 +19,19 @@ from preping.runtime.host import Host, Service
 from preping_cli.logs import log_to_file
 from preping_memory_store.service import MemoryStore
 from preping_memory_store.storage.opening import open_storage
+from preping_memory_store.storage.sqlite import SqliteStorage
 
 # Long enough for an episode with slow tools. The deadline is there for a peer that has gone silent.
 LONG_DEADLINE_SECONDS = 3600
 _CLIENT_RETRY_SECONDS = 5
+
+
+class _EndingStore(MemoryStore):
+    """Ends its command when the disk is full or the file is damaged, where a service would wait."""
+
+    async def background(self) -> None:
+        assert isinstance(self.database.storage, SqliteStorage)
+        raise await self.database.storage.failure()
 
 
 @asynccontextmanager
@@ -31,6 +40,8 @@ async def embedded(
     catalog: Catalog,
     others: Callable[[grpc.aio.Channel, Bus], Sequence[Service]] = lambda *_: (),
     share: Callable[[Address], None] = lambda _: None,
+    *,
+    ends_on_failure: bool = False,
 ) -> AsyncIterator[grpc.aio.Channel]:
     """Yields a channel to the memory store and to the services that `others` makes. `share` is told the way in."""
     # Other users of this machine can reach loopback too.
@@ -40,9 +51,10 @@ async def embedded(
         log_to_file(home)
         host = Host(guard)
         share(address := Address(f"127.0.0.1:{host.listen('127.0.0.1:0')}", token))
+        store = (_EndingStore if ends_on_failure else MemoryStore)(storage, catalog, bus, guard)
         async with (
             connect(address, patience=0, deadline=None) as channel,
-            host.running([MemoryStore(storage, catalog, bus, guard), *others(channel, bus)], bus),
+            host.running([store, *others(channel, bus)], bus),
         ):
             yield channel
 

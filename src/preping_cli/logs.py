@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -14,9 +15,20 @@ from preping_cli.output import tell
 LOG_FILE = "preping.log"
 
 
+class _Logger(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        with suppress(OSError):  # A full disk costs the line, and not the work that it tells of.
+            super().msg(message)
+
+    debug = info = warning = error = critical = exception = msg
+
+
 def log_to_file(home: Path) -> None:
     """The file gets the detail. The terminal gets each kind of warning once, so that a wait is explained."""
-    _configure((home / LOG_FILE).open("a", encoding="utf-8"), _telling_once())
+    try:
+        _configure((home / LOG_FILE).open("a", encoding="utf-8"), _telling_once())
+    except OSError:
+        log_warnings()
 
 
 def log_warnings() -> None:
@@ -53,5 +65,5 @@ def _configure(file: TextIO, *first: Processor) -> None:
             structlog.processors.JSONRenderer(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=structlog.WriteLoggerFactory(file),
+        logger_factory=lambda *_: _Logger(file),
     )

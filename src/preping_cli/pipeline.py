@@ -79,7 +79,9 @@ async def open_pipeline(home: Path, config: Config, agent: AgentEndpoint | None 
 
     async with (
         ModelPool(tell, agent) as pool,
-        embedded(home, catalog, lambda channel, bus: workers(channel, bus, catalog, pool, runs)) as channel,
+        embedded(
+            home, catalog, lambda channel, bus: workers(channel, bus, catalog, pool, runs), ends_on_failure=True
+        ) as channel,
     ):
         yield Pipeline(config, channel, pool, runs)
 

@@ -4,12 +4,19 @@ import gzip
 import os
 import shutil
 import sqlite3
+import time
+import tracemalloc
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from benchmarks import history
+from preping import v1
 from preping.config.process import ProcessSettings
+from preping_cli.embedded import open_store
 from preping_memory_store.runs import retention
+from preping_memory_store.storage import backup, layout
 from preping_memory_store.storage.opening import open_storage
 from preping_memory_store.storage.transaction import Database
 from tests.support import daemons
@@ -126,3 +133,83 @@ async def test_a_run_whose_records_are_ahead_of_it_resumes(project, model):
 
 def test_a_folder_in_place_of_a_file_is_named(project):
     assert "is a folder" in project.error("backup", ".")
+
+
+async def expire(days):
+    async with open_storage(ProcessSettings()) as storage:
+        await retention.expire(Database(storage), days)
+
+
+@pytest.mark.parametrize("ending", ["failed", "cancelled", "abandoned"])
+async def test_a_run_that_never_completed_expires_and_says_so_when_resumed(project, model, monkeypatch, ending):
+    model.script["validator"] = Http(500)
+    run = (await project.size(1, 1).build()).run
+    async with open_store(ProcessSettings()) as store:
+        if ending != "failed":
+            await store.runs.ResumeRun(v1.ResumeRunRequest(run=run.id))
+        if ending == "cancelled":
+            await store.runs.CancelRun(v1.CancelRunRequest(run=run.id))
+    before = cells(project.home)
+    await expire(1)
+    assert cells(project.home) == before
+
+    monkeypatch.setattr(retention, "time", SimpleNamespace(time=lambda: time.time() + 2 * 86_400))
+    for _ in range(1 + (ending == "abandoned")):
+        await expire(1)
+
+    left = {key for bucket, key, _ in cells(project.home) if bucket.endswith(run.id)}
+    assert {"run", "0/0/survey"} <= left
+    assert not {key for key in left if key.endswith(("draft", "solve", "snapshot"))}
+    assert "has expired" in project.error("resume", "toy")
+    if ending == "failed":
+        project.cli("report", "toy")
+
+
+async def test_old_verifications_leases_days_and_sessions_leave_nothing_behind(project):
+    await project.size(1, 1).build()
+    async with project.pipeline() as pipeline:
+        run = (await pipeline.store.runs.StartRun(v1.StartRunRequest(name="toy", verify=True))).run
+        pipeline.runs.add(run.id)
+        await pipeline.store.ended(run.id)
+
+    async def add(transaction):
+        for name, ends in (("old", 1), ("new", 2**32)):
+            token = v1.Token(expire_time={"seconds": ends})
+            transaction.put((layout.CREDENTIALS, name), v1.Credential(is_session=True, token=token))
+            transaction.put((layout.CREDENTIALS, f"named-{name}"), v1.Credential(token=token))
+            transaction.put((layout.ENVIRONMENT_LEASES, name), v1.Lease(expires=ends))
+            transaction.put((layout.DAYS, time.strftime("%Y-%m-%d", time.gmtime(ends))), v1.Day())
+        transaction.put((layout.leases(run.id), "left"), v1.Lease())
+        transaction.put((layout.charges(run.id), "left"), v1.ChargeRequest())
+
+    async with open_storage(ProcessSettings()) as storage:
+        await Database(storage).change("", add)
+        await retention.expire(Database(storage), 0)
+
+        assert not [bucket for bucket in await storage.buckets() if run.id in bucket]
+        assert sorted(await storage.keys(layout.CREDENTIALS)) == ["named-new", "named-old", "new"]
+        assert await storage.keys(layout.ENVIRONMENT_LEASES) == ["new"]
+        assert await storage.keys(layout.DAYS) == ["2106-02-07"]
+
+
+async def test_a_long_history_is_compressed_and_is_never_in_memory_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(backup, "_CHUNK_BYTES", 10_000)
+    await history.edit(new := tmp_path / "new", bullets=200, edits=100)
+    history.as_format_1(new, file := tmp_path / "all.gz")
+
+    async with open_store(ProcessSettings(home=(old := tmp_path / "old"))) as store:
+        async with open_storage(ProcessSettings(home=old)) as storage:
+            tracemalloc.start()
+            await backup.restore(storage, file)
+            listed = await store.versions.ListVersions(v1.ListVersionsRequest(name="long"))
+            await backup.back_up(storage, file)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        latest = await store.version("long")
+
+    plain, packed = (sum(len(value) for _, _, value in cells(home)) for home in (old, new))
+    assert peak < plain / 2
+    assert packed < plain * 0.7
+    assert [each.bullets for each in listed.versions] == list(range(300, 199, -1))
+    async with open_store(ProcessSettings(home=new)) as store:
+        assert await store.version("long") == latest

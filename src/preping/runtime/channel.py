@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
@@ -12,10 +13,13 @@ from typing import Any, cast
 import grpc
 
 from preping import keys, v1
-from preping.errors import NotFoundError, UnavailableError
+from preping.errors import NotFoundError, StorageFullError, UnavailableError
 from preping.runtime.address import Address, error_from
 
 _RETRY_SECONDS = 0.25
+# Work in progress waits for room however long that takes: it is paid for, and may not be safe to repeat.
+_UNDER_LEASE = re.compile(r"RecordService/(Renew|Reserve|Charge|PutRecord|CommitBatch)")
+_ROOM_SECONDS = 1
 # gRPC begins to refuse calls at 8 kB of metadata.
 _MAX_TOKEN_CHARACTERS = 7000
 
@@ -164,9 +168,15 @@ class _Unary(grpc.aio.UnaryUnaryClientInterceptor):
                 return await call
             except grpc.aio.AioRpcError as failure:
                 error = error_from(failure, self.address.target)
-                if not isinstance(error, UnavailableError) or time.monotonic() >= give_up_at:
+                is_full = isinstance(error, StorageFullError)
+                waits = is_full and self.patience and _UNDER_LEASE.search(str(details.method))
+                if not (waits or (isinstance(error, UnavailableError) and time.monotonic() < give_up_at)):
                     raise error from None
-            await asyncio.sleep(_RETRY_SECONDS)
+            finally:
+                # gRPC drops a cancellation that comes as the call ends, and a loop around the call would never stop.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError
+            await asyncio.sleep(_ROOM_SECONDS if is_full else _RETRY_SECONDS)
 
 
 @dataclass

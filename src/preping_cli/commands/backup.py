@@ -27,7 +27,7 @@ async def backup(file: Path, as_json: Json = False) -> None:
 
 @async_command
 async def restore(file: Path, as_json: Json = False) -> None:
-    async with open_storage(_settings()) as storage:
+    async with open_storage(_settings(), to_restore=True) as storage:
         values = await store_backup.restore(storage, file)
     say_result(f"Restored {values:,} values from {file}.", {"path": str(file), "values": values}, as_json)
 

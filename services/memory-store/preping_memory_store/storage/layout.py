@@ -1,12 +1,13 @@
 """Where everything is stored. A change here is a change of format, and needs a migration."""
 
 from preping import keys, v1
-from preping.errors import ConfigError
+from preping.errors import ConfigError, DamagedStoreError
 from preping_memory_store.storage import Storage
 from preping_memory_store.storage.watchers import Cell
 
 FORMAT_VERSION = 2
 FORMAT: Cell = ("meta", "format")
+RESTORING: Cell = ("meta", "restoring")  # until a restore has ended: the digest of its backup
 
 RUNS = "runs"  # run id: a Run with only its id, name and start, for listing
 ACTIVE = "active"  # the same, while it is running
@@ -30,6 +31,7 @@ REJECTED = "rejected"  # name: a Playbook with only the bullets that reviewers h
 VERIFIED = "verified"  # name: LastVerification
 CREDENTIALS = "credentials"  # hash of a secret: Credential
 TOKENS = "tokens"  # a named token's name: the same
+ENVIRONMENT_LEASES = "environment-leases"  # name: Lease
 LAST_EVENTS = "last-events"  # name, or nothing for tokens and sign-ins: the latest Event of its audit log
 
 # The kinds of bucket that point to others, before those that they point to.
@@ -87,7 +89,7 @@ def leases(run_id: str) -> str:
 
 
 def lease(key: v1.Key, name: str) -> Cell:
-    return ("environment-leases", name) if key == keys.environment(key.run_id) else (leases(key.run_id), _place(key))
+    return (ENVIRONMENT_LEASES, name) if key == keys.environment(key.run_id) else (leases(key.run_id), _place(key))
 
 
 def charges(run_id: str) -> str:
@@ -111,11 +113,15 @@ def event(name: str, number: int) -> Cell:
 
 
 async def check_format(storage: Storage) -> None:
-    await storage.commit({FORMAT: None}, {FORMAT: b"%d" % FORMAT_VERSION})
-    require_known(found := int(await storage.read(FORMAT) or 0))
-    # Format 2 only adds, so nothing is converted. The mark keeps out a release that would serve checks to agents.
-    if found < FORMAT_VERSION:
-        await storage.commit({FORMAT: b"%d" % found}, {FORMAT: b"%d" % FORMAT_VERSION})
+    """It writes only to a new or an older store, so that a full one opens."""
+    while (found := await storage.read(FORMAT)) != (own := b"%d" % FORMAT_VERSION):
+        if found is not None and not found.isdigit():
+            raise DamagedStoreError(
+                "The store is damaged: it has no format. Run `preping restore BACKUP` on an empty one."
+            )
+        require_known(int(found or 0))
+        # Format 2 only adds, so nothing is converted. The mark keeps out a release that would serve checks to agents.
+        await storage.commit({FORMAT: found}, {FORMAT: own})
 
 
 def require_known(found: int) -> None:

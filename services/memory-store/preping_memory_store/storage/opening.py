@@ -10,7 +10,7 @@ import structlog
 from preping.config.process import ProcessSettings
 from preping.errors import UnavailableError
 from preping_memory_store.storage import Storage
-from preping_memory_store.storage.layout import check_format
+from preping_memory_store.storage.layout import RESTORING, check_format
 from preping_memory_store.storage.sqlite import open_sqlite
 
 log = structlog.get_logger()
@@ -19,12 +19,19 @@ STORE_FILE = "store.sqlite"
 
 
 @asynccontextmanager
-async def open_storage(settings: ProcessSettings, patience: float = 0) -> AsyncIterator[Storage]:
+async def open_storage(
+    settings: ProcessSettings, patience: float = 0, *, to_restore: bool = False
+) -> AsyncIterator[Storage]:
     give_up_at = time.monotonic() + patience
     async with _storage(settings) as storage:
         while True:
             try:
                 await check_format(storage)
+                if not to_restore and await storage.read(RESTORING):
+                    raise UnavailableError(
+                        "This store is only half restored. If no restore is running, run `preping restore` again "
+                        "with the same backup."
+                    )
                 break
             except UnavailableError as error:
                 if time.monotonic() >= give_up_at:

@@ -2,23 +2,26 @@
 
 import asyncio
 import json
+import math
+import socket
+import time
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from redis import AuthenticationError, RedisError
+from redis import AuthenticationError, OutOfMemoryError, RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from preping.config.process import ProcessSettings
-from preping.errors import ConfigError, PrepingError, UnavailableError
+from preping.errors import ConfigError, PrepingError, StorageFullError, UnavailableError
 from preping_memory_store.storage import Cells
 from preping_memory_store.storage.watchers import Cell, Watchers
 
 # KEYS: each cell's hash, expectations first. ARGV: their count, the channel, the notice, then a field and a value
-# for each cell. A value starts with "+", or is empty if absent. The shebang makes a full Redis refuse it whole.
-_COMMIT = """#!lua
+# for each cell. A value starts with "+", or is empty if absent.
+_COMMIT = """
 for place, hash in ipairs(KEYS) do
     local field, value = ARGV[2 * place + 2], ARGV[2 * place + 3]
     if place <= tonumber(ARGV[1]) then
@@ -34,6 +37,8 @@ if #KEYS > tonumber(ARGV[1]) then redis.call('PUBLISH', ARGV[2], ARGV[3]) end
 return 1
 """
 _TIMEOUT_SECONDS = 10
+# These find a dead connection. PING cannot, since Redis refuses it while its disk is full, and reads would fail too.
+_KEEPALIVE = {"TCP_KEEPIDLE": _TIMEOUT_SECONDS, "TCP_KEEPINTVL": 3, "TCP_KEEPCNT": 3}
 
 
 class RedisStorage(Watchers):
@@ -41,7 +46,11 @@ class RedisStorage(Watchers):
         super().__init__()
         self._redis: Any = redis
         self._prefix, self._channel = prefix, f"{prefix}changes"
-        self._commit = redis.register_script(_COMMIT)
+        self.refused_at = -math.inf
+        # A shebang makes a full Redis refuse the script whole, unless its flags say that it needs no room.
+        self._add, self._delete, self._compare = (
+            redis.register_script(f"#!lua{flags}{_COMMIT}") for flags in ("", " flags=allow-oom", " flags=no-writes")
+        )
 
     async def read(self, cell: Cell) -> bytes | None:
         value: bytes | None = await _reply(self._redis.hget(self._prefix + cell[0], cell[1]))
@@ -58,6 +67,9 @@ class RedisStorage(Watchers):
             key.decode(): value for key, value in (await _reply(self._redis.hgetall(self._prefix + bucket))).items()
         }
 
+    async def keys(self, bucket: str) -> list[str]:
+        return [key.decode() for key in await _reply(self._redis.hkeys(self._prefix + bucket))]
+
     async def buckets(self) -> list[str]:
         async def scan() -> set[str]:
             found = self._redis.scan_iter(f"{self._prefix}*", count=1000, _type="hash")
@@ -69,11 +81,24 @@ class RedisStorage(Watchers):
         cells = [*expected.items(), *writes.items()]
         fields = [part for (_, key), value in cells for part in (key, b"" if value is None else b"+" + value)]
         hashes = [self._prefix + bucket for (bucket, _), _ in cells]
-        if done := await _reply(
-            self._commit(hashes, [len(expected), self._channel, json.dumps(list(writes)), *fields])
-        ):
+        script = self._add if any(writes.values()) else self._delete if writes else self._compare
+        try:
+            done = await _reply(script(hashes, [len(expected), self._channel, json.dumps(list(writes)), *fields]))
+        except StorageFullError:
+            self.refused_at = time.monotonic()
+            raise
+        if done:
             self.signal(writes)
         return bool(done)
+
+    async def share_used(self) -> float | None:
+        with suppress(UnavailableError, KeyError, ZeroDivisionError):  # A hosted Redis may withhold the figures.
+            memory = await _reply(self._redis.info("memory"))
+            return float((memory["used_memory"] - memory.get("mem_not_counted_for_evict", 0)) / memory["maxmemory"])
+        return None
+
+    async def require_room(self) -> None:
+        await _reply(self._add([], [0]))
 
     async def follow_other_processes(self) -> None:
         while True:
@@ -97,7 +122,17 @@ async def _reply(request: Awaitable[Any]) -> Any:
         return await request
     except AuthenticationError:
         raise ConfigError("Redis refused the password. Check PREPING_REDIS_PASSWORD.") from None
+    except OutOfMemoryError:
+        raise StorageFullError(
+            "Redis is at its memory limit (maxmemory), so the write was refused. Raise the limit, or lower "
+            "PREPING_RETENTION_DAYS. Runs go on by themselves once there is room."
+        ) from None
     except (RedisError, OSError) as error:
+        if str(error).startswith("MISCONF"):
+            raise StorageFullError(
+                "Redis cannot write to its disk, so the write was refused. Make room there, and do not restart Redis "
+                f"before then. Runs go on by themselves once there is room. Redis says: {error}"
+            ) from None
         raise UnavailableError(f"Redis (PREPING_REDIS) is not usable: {error}") from None
     finally:
         # The client sends through `wait_for`, which in Python 3.11 drops a cancellation that comes as it finishes.
@@ -120,7 +155,10 @@ async def open_redis(settings: ProcessSettings) -> AsyncIterator[RedisStorage]:
             password=settings.redis_password or None,
             socket_timeout=_TIMEOUT_SECONDS,
             socket_connect_timeout=_TIMEOUT_SECONDS,
-            health_check_interval=_TIMEOUT_SECONDS,
+            socket_keepalive=True,
+            socket_keepalive_options={
+                getattr(socket, name): n for name, n in _KEEPALIVE.items() if hasattr(socket, name)
+            },
             retry=Retry(NoBackoff(), 1),
             **({"ssl_ca_certs": str(settings.redis_ca)} if settings.redis_ca else {}),
         )

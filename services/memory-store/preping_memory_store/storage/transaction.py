@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from google.protobuf.message import Message
 
 from preping_memory_store.storage import Storage
+from preping_memory_store.storage.packing import pack, unpack
 from preping_memory_store.storage.watchers import Cell
 
 M = TypeVar("M", bound=Message)
@@ -30,14 +31,22 @@ class Transaction:
         if cell not in self.seen:
             self.seen[cell] = await self._storage.read(cell)
         stored = self.writes.get(cell, self.seen[cell])
-        return None if stored is None else kind.FromString(stored)
+        return None if stored is None else unpack(stored, kind)
 
     async def get_or_empty(self, cell: Cell, kind: type[M]) -> M:
         return await self.get(cell, kind) or kind()
 
+    async def has(self, cell: Cell) -> bool:
+        if cell not in self.seen:
+            self.seen[cell] = await self._storage.read(cell)
+        return self.writes.get(cell, self.seen[cell]) is not None
+
+    def was_full_within(self, seconds: float) -> bool:
+        return time.monotonic() - self._storage.refused_at < seconds
+
     async def peek(self, cell: Cell, kind: type[M]) -> M:
         """For a cell whose changes need not undo this transaction."""
-        return kind.FromString(await self._storage.read(cell) or b"")
+        return unpack(await self._storage.read(cell) or b"", kind)
 
     async def get_for_update(self, cell: Cell, kind: type[M]) -> M:
         """For a cell that changes to many subjects write. They queue from here to their commit, rather than collide."""
@@ -46,7 +55,7 @@ class Transaction:
         return await self.get_or_empty(cell, kind)
 
     def put(self, cell: Cell, message: Message) -> None:
-        self.writes[cell] = message.SerializeToString()
+        self.writes[cell] = pack(message)
 
     async def is_first_sight(self, bucket: str, identity: str) -> bool:
         """Notes the identity, with the time, so that a repeat is known for one."""
@@ -72,11 +81,11 @@ class Database:
         return Transaction(self.storage, self._locks)
 
     async def all(self, bucket: str, kind: type[M]) -> dict[str, M]:
-        return {key: kind.FromString(value) for key, value in (await self.storage.read_bucket(bucket)).items()}
+        return {key: unpack(value, kind) for key, value in (await self.storage.read_bucket(bucket)).items()}
 
     async def many(self, cells: Sequence[Cell], kind: type[M]) -> list[M]:
         """In one round trip, and without those that are absent."""
-        return [kind.FromString(value) for value in await self.storage.read_many(cells) if value is not None]
+        return [unpack(value, kind) for value in await self.storage.read_many(cells) if value is not None]
 
     async def change(self, subject: str, body: Callable[[Transaction], Awaitable[T]]) -> T:
         """Repeats the body until nothing that it read has moved. Changes to one subject queue, so few collide."""

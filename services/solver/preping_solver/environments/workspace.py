@@ -1,6 +1,8 @@
 """Where an episode's server runs: a fresh copy of the fixture, and the placeholders that point at it."""
 
 import asyncio
+import errno
+import os
 import shutil
 import sys
 import tempfile
@@ -45,7 +47,11 @@ def fill_in(settings: Any, config_dir: Path) -> Any:
 
 @asynccontextmanager
 async def fresh_workspace(config: Config) -> AsyncIterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="preping-", ignore_cleanup_errors=True) as folder:
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix="preping-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise ConfigError(f"Cannot make a temporary folder: {error}. Make room, or set TMPDIR.") from None
+    with scratch as folder:
         yield await asyncio.to_thread(_prepare, config, Path(folder))
 
 
@@ -59,6 +65,11 @@ def _prepare(config: Config, folder: Path) -> Workspace:
                 workspace.path(environment.fixture), scratch, dirs_exist_ok=True, ignore_dangling_symlinks=True
             )
         except OSError as error:
+            # `copytree` keeps only the text of each failure.
+            if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+                raise ConfigError(
+                    f"Cannot copy the fixture: the disk under {scratch.parent} is full. Make room, or set TMPDIR."
+                ) from None
             raise ConfigError(f"Cannot copy the fixture: {error}. environment.fixture must be a folder.") from None
         for path in (scratch, *scratch.rglob("*")):
             path.chmod(path.stat().st_mode | 0o200)
