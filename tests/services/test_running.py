@@ -11,6 +11,7 @@ from google.protobuf import descriptor_pool
 
 from tests.services.test_api import APIS, status_of
 from tests.support.deployment import Deployment
+from tests.support.people import Visitor
 from tests.support.processes import eventually, free_port, is_listening
 from tests.support.project import Project
 from tests.support.scripted_model import ScriptedModel
@@ -32,8 +33,12 @@ def system(tmp_path_factory):
 
 def test_a_second_build_of_one_name_is_told_of_the_first_and_both_finish(system):
     def page(run):
-        return httpx2.get(f"http://127.0.0.1:{system.console}/runs/{run}").text
+        with Visitor(f"127.0.0.1:{system.console}") as visitor:
+            visitor.sign_in(token)
+            return visitor.get(f"/runs/{run}").raise_for_status().text
 
+    grant = {"role": "ROLE_VIEWER", "environments": ["*"]}
+    token = system.call("Access", "CreateToken", token_name="viewer-1", grant=grant).secret
     go = threading.Event()
     system.model.before = lambda _: go.wait(60) and None
     first = system.call("Run", "StartRun", name="toy")

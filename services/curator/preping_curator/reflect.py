@@ -72,7 +72,7 @@ async def reflect(models: Models, material: Material) -> v1.Lesson:
 def as_lesson(reply: Reflection, episode: v1.Episode, shown: Sequence[v1.Bullet]) -> v1.Lesson:
     """Its operations are its tags."""
     tags = {tag.id: _KINDS.get(tag.tag.lower()) for tag in reply.tags}
-    tagged = [(tags.get(bullet.id), v1.Bullet(id=bullet.id, sources=[episode.task.id])) for bullet in shown]
+    tagged = [(tags[each.id], v1.Bullet(id=each.id, sources=[episode.task.id])) for each in shown if each.id in tags]
     return v1.Lesson(
         reflection=v1.Reflection(**reply.model_dump(exclude={"tags"})),
         operations=[v1.Operation(kind=kind, bullet=bullet) for kind, bullet in tagged if kind],

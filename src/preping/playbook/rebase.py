@@ -3,7 +3,7 @@
 from preping import v1
 from preping.config.run import PlaybookSettings
 from preping.playbook.editing import retract
-from preping.playbook.operations import confirm, find, is_overruled, twin_of
+from preping.playbook.operations import confirm, is_overruled, twin_of
 from preping.playbook.size import is_locked, with_bullets
 
 
@@ -14,9 +14,10 @@ def rebase(base: v1.Playbook, draft: v1.Playbook, live: v1.Playbook, settings: P
     retired = {bullet.id for bullet in base.bullets} - {bullet.id for bullet in draft.bullets}
     merged = with_bullets(live, [bullet for bullet in live.bullets if bullet.id not in retired or is_locked(bullet)])
     # What the draft learned about a tool that has changed since is out of date.
-    stale = {tool.name for tool in base.tools if tool in draft.tools and tool not in live.tools and live.tools}
+    stale = {name for name, _ in (_definitions(base) & _definitions(draft)) - _definitions(live) if live.tools}
+    in_base, in_merged = ({bullet.id: bullet for bullet in each.bullets} for each in (base, merged))
     for bullet in draft.bullets:
-        before, current = find(base.bullets, bullet.id), find(merged.bullets, bullet.id)
+        before, current = in_base.get(bullet.id), in_merged.get(bullet.id)
         if before is not None and current is not None:
             _carry_over(before, bullet, current)
         elif before is None and not is_overruled(bullet, merged) and stale.isdisjoint(bullet.tools):
@@ -36,6 +37,10 @@ def rebase(base: v1.Playbook, draft: v1.Playbook, live: v1.Playbook, settings: P
     merged.experiment |= draft.experiment
     merged.reset, merged.by_tool = draft.reset, draft.by_tool or live.by_tool
     return merged
+
+
+def _definitions(playbook: v1.Playbook) -> set[tuple[str, str]]:
+    return {(tool.name, tool.fingerprint) for tool in playbook.tools}
 
 
 def _carry_over(before: v1.Bullet, after: v1.Bullet, current: v1.Bullet) -> None:

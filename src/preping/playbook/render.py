@@ -1,6 +1,7 @@
 """A playbook as the text that goes into an agent's prompt."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from preping import v1
 from preping.playbook.stand_ins import legend, meanings, meanings_in
@@ -52,13 +53,20 @@ def as_item(bullet: v1.Bullet) -> str:
 
 
 def bullet_tokens(bullet: v1.Bullet) -> int:
-    return count_tokens(as_item(bullet))
+    return _tokens_of(bullet.content)[0]
 
 
 def shared_tokens(bullet: v1.Bullet, by_tool: bool) -> dict[str, int]:
     """What its heading and its lines of the legend add. Bullets share these, so a budget pays for each once."""
-    lines = [f"\n## {_heading(bullet, by_tool)}", *legend(meanings(bullet.content))]
-    return {line: count_tokens(f"{line}\n") for line in lines}
+    heading = f"\n## {_heading(bullet, by_tool)}"
+    return {heading: count_tokens(f"{heading}\n"), **_tokens_of(bullet.content)[1]}
+
+
+# Every task fits the same bullets to a budget again.
+@lru_cache(maxsize=16_384)
+def _tokens_of(content: str) -> tuple[int, dict[str, int]]:
+    lines = {line: count_tokens(f"{line}\n") for line in legend(meanings(content))}
+    return count_tokens(as_item(v1.Bullet(content=content))), lines
 
 
 def title_tokens(playbook: v1.Playbook) -> int:

@@ -56,8 +56,10 @@ class _Gist:
     subject: frozenset[str]
 
     def shares_topic(self, other: "_Gist") -> bool:
+        if self.names != other.names or not (self.topic <= other.topic or other.topic <= self.topic):
+            return False
         short, long = sorted((self.topic | self.names, other.topic | other.names), key=len)
-        return self.names == other.names and bool(short) and short <= long and len(short) >= _MIN_SHARED * len(long)
+        return bool(short) and len(short) >= _MIN_SHARED * len(long)
 
     def agrees(self, other: "_Gist") -> bool:
         same_order = self.order == other.order or not (self.order and other.order)
@@ -77,14 +79,15 @@ def same_lesson(first: v1.Bullet, second: v1.Bullet) -> bool:
         return first.subject == second.subject
     one, other = _gist(first.content), _gist(second.content)
     return first.content == second.content or (
-        _same_tools(first, second) and one.shares_topic(other) and one.agrees(other)
+        one.shares_topic(other) and _same_tools(first, second) and one.agrees(other)
     )
 
 
 def contradicts(first: v1.Bullet, second: v1.Bullet) -> bool:
     one, other = _gist(first.content), _gist(second.content)
-    stated = not (first.recipe.steps or second.recipe.steps)
-    return stated and _same_tools(first, second) and one.shares_topic(other) and not one.agrees(other)
+    if not one.shares_topic(other) or first.recipe.steps or second.recipe.steps:
+        return False
+    return _same_tools(first, second) and not one.agrees(other)
 
 
 def _same_tools(first: v1.Bullet, second: v1.Bullet) -> bool:
