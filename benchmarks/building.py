@@ -1,6 +1,8 @@
 """Time and prompt size of one build.
 
-python -m benchmarks.building embedded|kafka|additions|long
+python -m benchmarks.building embedded|kafka|additions|long [BASELINE]
+
+BASELINE is the folder of another checkout, which is then measured too.
 """
 
 import os
@@ -8,14 +10,20 @@ import sys
 import time
 from typing import Any
 
+from benchmarks.checkouts import checkouts
 from benchmarks.workload import Workload, critical_path, seconds_of, workload
 from tests.support.deployment import Deployment
 
 SETTLE_SECONDS = 10
 
 
-def main(kind: str) -> None:
-    with workload() as (project, load), Deployment(project, PREPING_HOME=str(project.home)) as system:
+def main(kind: str, baseline: str | None = None) -> None:
+    for code in checkouts(baseline):
+        build(kind, code)
+
+
+def build(kind: str, code: dict[str, str]) -> None:
+    with workload() as (project, load), Deployment(project, **code, PREPING_HOME=str(project.home)) as system:
         if kind == "additions":
             project.set(practice={"survey": True}, playbook={"recipes": True})
         if kind == "long":
@@ -23,7 +31,7 @@ def main(kind: str) -> None:
         if kind == "kafka":
             system.with_backends().start()
             time.sleep(SETTLE_SECONDS)
-        env = system.client_env if kind == "kafka" else os.environ | system.env
+        env = system.client_env | code if kind == "kafka" else os.environ | system.env
         started = time.monotonic()
         project.cli("build", env=env)
         command_seconds = time.monotonic() - started
@@ -45,4 +53,4 @@ def report(progress: Any, load: Workload, command_seconds: float) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

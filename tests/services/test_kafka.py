@@ -62,7 +62,7 @@ async def gets_a_message(bus, take):
 
 
 async def test_a_long_handler_keeps_its_place_and_an_unfinished_message_comes_again(bus, monkeypatch):
-    monkeypatch.setitem(member._OPTIONS, "max_poll_interval_ms", 1500)
+    monkeypatch.setitem(member._OPTIONS, "max_poll_interval_ms", 2500)
     async with consuming(bus, "group", asyncio.Event()) as take:
         await bus.publish(Topic.TASKS, Message(b"slow"))
         assert (await take()).value == b"slow"

@@ -28,15 +28,16 @@ _OPTIONS = {
     "metrics_enabled": False,
     # A killed member's partitions move within this time.
     "session_timeout_ms": 8000,
-    # The others hear in a heartbeat that a member has left.
-    "heartbeat_interval_ms": 500,
+    # A hand-over takes at most a poll, a heartbeat and a fetch's wait. An idle member's cost is those same three.
+    "heartbeat_interval_ms": 800,
     # Also how long a rebalance waits for a member that has gone.
     "max_poll_interval_ms": 10_000,
 }
 # Messages are a few bytes. Holding many lets the inbox share its turns among runs.
 _MAX_IN_PROGRESS = 20_000
-# A poll cannot be interrupted, so a member takes up to this long to leave, and to join again.
+# A poll cannot be interrupted, so a member takes up to this long to leave. One that is alone keeps nobody waiting.
 _POLL_MS = 250
+_POLL_ALONE_MS = 1200
 _COMMIT_SECONDS = 1
 
 
@@ -121,7 +122,8 @@ class Member:
             self._consumer.pause(*self._consumer.assignment())
         else:
             self._consumer.resume(*self._consumer.paused())
-        return self._consumer.poll(_POLL_MS)
+        _, partitions = self._layout[self._topic]
+        return self._consumer.poll(_POLL_ALONE_MS if len(self._consumer.assignment()) == partitions else _POLL_MS)
 
     def _skip_unreadable(self, error: Exception) -> dict[Any, range]:
         """Raises the error again if skipping does not answer it."""

@@ -1,0 +1,18 @@
+"""Runs a benchmark on another checkout of the project too, such as an unpacked `git archive`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def checkouts(baseline: str | None) -> Iterator[dict[str, str]]:
+    """Names each checkout, and gives the variables that make a process run its code."""
+    if baseline:
+        root = Path(baseline).resolve()
+        if not (root / "src/preping").is_dir():
+            sys.exit(f"{root} is not a checkout of this project.")
+        print("baseline:", flush=True)
+        yield {"PYTHONPATH": os.pathsep.join(map(str, [root / "src", *root.glob("services/*")]))}
+        print("this checkout:", flush=True)
+    yield {}
