@@ -15,6 +15,8 @@ from preping.runtime.fair_limit import FairLimit
 
 log = structlog.get_logger()
 
+_CLEAN_UP_SECONDS = 10
+
 Handler = Callable[[v1.Key], Awaitable[None]]
 
 
@@ -46,9 +48,11 @@ class Inbox:
     async def drain(self, seconds: float) -> None:
         if self._working:
             await asyncio.wait(self._working, timeout=seconds)
-        for work in self._working:
-            work.cancel()
-        await asyncio.gather(*self._working, return_exceptions=True)
+        # A library may swallow a cancellation, such as one that comes while it cleans up after an error.
+        while self._working:
+            for work in self._working:
+                work.cancel()
+            await asyncio.wait(self._working, timeout=_CLEAN_UP_SECONDS)
 
     async def _process(self, key: v1.Key, message: Message) -> None:
         task = {"task": keys.task_of(key)[:100]} if key.task else {}
