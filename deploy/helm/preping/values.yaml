@@ -153,6 +153,7 @@ redis:
   storage: 8Gi
   # By default, the cluster's.
   storageClass: ""
+  # Redis refuses writes at three quarters of the memory limit, and evicts nothing. Keep `storage` at four times the limit.
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
   external:
     # redis://HOST:PORT/0, or rediss:// for TLS. Redis 7 or later, not in cluster mode, that evicts nothing.
