@@ -12,6 +12,7 @@ tests:
       - {series: 'preping_dead_letters_total{topic="tasks"}', values: 0+0x50 1+0x10}
       - {series: 'preping_dead_letters_total{topic="verdicts"}', values: 3+0x60}
       - {series: 'preping_cost_dollars_total{environment="fine", role="solver", model="m"}', values: 0+0.5x60}
+      - {series: 'preping_runs_active{environment="fine"}', values: 1+0x60}
     promql_expr_test:
       - expr: count by (alertname, environment, topic) (ALERTS{alertstate="firing"})
         eval_time: 60m
@@ -25,6 +26,7 @@ tests:
     input_series:
       - {series: 'preping_cost_dollars_total{environment="a", role="solver", model="m", pod="1"}', values: 0+0.25x60}
       - {series: 'preping_cost_dollars_total{environment="a", role="solver", model="m", pod="2"}', values: 0+0.25x60}
+      - {series: 'preping_runs_active{environment="a"}', values: 1+0x60}
       - {series: 'preping_tasks_total{environment="a", fate="solved"}', values: 0+0x60}
       - {series: 'preping_tasks_total{environment="a", fate="infeasible", pod="1"}', values: 0+0.25x60}
       - {series: 'preping_tasks_total{environment="a", fate="infeasible", pod="2"}', values: 0+0.25x60}
@@ -68,3 +70,68 @@ tests:
                 Agents still get them. Edit or retire a rule that is outdated or broken, or build again.
                 If they are inconclusive, see that the server is up, and run `preping verify`.
               link: http://localhost:8080/playbooks/crm
+  - name: rules that do not pay, and the near cases that are no cause to act
+    interval: 1m
+    input_series:
+      - {series: 'preping_rules_failing{environment="changed", state="outdated", pod="1"}', values: 4+0x60}
+      - {series: 'preping_rules_failing{environment="changed", state="outdated", pod="2"}', values: 4+0x60}
+      - {series: 'preping_playbook_bullets{environment="changed"}', values: 10+0x60}
+      - {series: 'preping_rules_failing{environment="large", state="outdated"}', values: 4+0x60}
+      - {series: 'preping_playbook_bullets{environment="large"}', values: 40+0x60}
+      - {series: 'preping_rules_failing{environment="tiny", state="outdated"}', values: 1+0x60}
+      - {series: 'preping_playbook_bullets{environment="tiny"}', values: 2+0x60}
+      - {series: 'preping_candidates_total{environment="guessing", ending="refuted"}', values: 0+0.2x60}
+      - {series: 'preping_candidates_total{environment="guessing", ending="check_failed"}', values: 0+0.2x60}
+      - {series: 'preping_candidates_total{environment="guessing", ending="checked"}', values: 0+0.1x60}
+      - {series: 'preping_candidates_total{environment="learning", ending="refuted"}', values: 0+0.2x60}
+      - {series: 'preping_candidates_total{environment="learning", ending="checked"}', values: 0+0.2x60}
+      - {series: 'preping_candidates_total{environment="few", ending="refuted", pod="1"}', values: 0+0.1x60}
+      - {series: 'preping_candidates_total{environment="few", ending="refuted", pod="2"}', values: 0+0.1x60}
+      - {series: 'preping_cost_dollars_total{environment="spent"}', values: 0 12+0x59}
+      - {series: 'preping_candidates_total{environment="spent", ending="checked"}', values: 5+0x60}
+      - {series: 'preping_playbook_bullets{environment="spent"}', values: 5+0x60}
+      - {series: 'preping_runs_active{environment="spent"}', values: 1 0+0x59}
+      - {series: 'preping_versions_held{environment="spent"}', values: 0+0x60}
+      - {series: 'preping_cost_dollars_total{environment="learning"}', values: 0 12+0x59}
+      - {series: 'preping_cost_dollars_total{environment="practising"}', values: 0 12+0x59}
+      - {series: 'preping_playbook_bullets{environment="practising"}', values: 5 6+0x59}
+      - {series: 'preping_cost_dollars_total{environment="running"}', values: 0 12+0x59}
+      - {series: 'preping_runs_active{environment="running"}', values: 1+0x60}
+      - {series: 'preping_cost_dollars_total{environment="held"}', values: 0 12+0x59}
+      - {series: 'preping_versions_held{environment="held"}', values: 1+0x60}
+      - {series: 'preping_cost_dollars_total{environment="cheap", pod="1"}', values: 0 6+0x59}
+      - {series: 'preping_cost_dollars_total{environment="cheap", pod="2"}', values: 0 6+0x59}
+    promql_expr_test:
+      - expr: count by (alertname, environment) (ALERTS{alertstate="firing", alertname=~".*(Outdated|Rejected|WithoutRules)"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="PrepingPlaybookOutdated", environment="changed"}', value: 1}
+          - {labels: '{alertname="PrepingCandidatesRejected", environment="guessing"}', value: 1}
+          - {labels: '{alertname="PrepingSpendingWithoutRules", environment="spent"}', value: 1}
+    alert_rule_test:
+      - alertname: PrepingPlaybookOutdated
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {environment: changed, severity: warning}
+            exp_annotations:
+              summary: 40% of the playbook of changed is outdated.
+              description: |
+                The server has changed too much to mend the rules one by one.
+                Run `preping build --name changed --fresh`.
+  - name: storage that fills warns first, then pages, and both end when there is room
+    interval: 1m
+    input_series:
+      - {series: 'preping_storage_used_ratio{pod="1"}', values: 0.7+0x14 0.85+0x14 1+0x9 0.5+0x5}
+      - {series: 'preping_storage_writable{pod="1"}', values: 1+0x29 0+0x9 1+0x5}
+      - {series: 'preping_storage_writable{pod="2"}', values: 1+0x45}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 14m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 28m
+        exp_samples: [{labels: '{alertname="PrepingStorageNearlyFull"}', value: 1}]
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 32m
+        exp_samples:
+          - {labels: '{alertname="PrepingStorageNearlyFull"}', value: 1}
+          - {labels: '{alertname="PrepingStorageRefusesWrites"}', value: 1}
+      - {expr: ALERTS, eval_time: 42m, exp_samples: []}

@@ -19,6 +19,8 @@ from preping_memory_store.storage.transaction import Database
 
 _FATES = [gate.fate_name(fate) for fate in v1.Fate.values() if fate]
 _ENDINGS = ("completed", "held", "failed", "cancelled")
+_CANDIDATE_ENDINGS = ("checked", "observed", "check_failed", "refuted", "untested")
+_REFUSAL_SECONDS = 5
 _SPENDER = ["environment", "role", "model"]
 
 
@@ -46,12 +48,27 @@ class StoreCollector(Collector):
         failing = _failing(await self._database.all(layout.VERIFIED, v1.LastVerification), heads)
         use = _use(await self._database.all(layout.USE, v1.Use), await self._database.all(layout.LEADS, v1.Backlog))
         return [
+            *await self._room(),
             *_counts(totals),
             *_spending(totals),
             *_playbooks(heads),
             *_activity(latest, active, totals),
             *use,
             failing,
+        ]
+
+    async def _room(self) -> list[Metric]:
+        try:
+            await self._database.storage.require_room()
+            # Just under the limit, only large writes are refused.
+            takes_writes = not self._database.reader().was_full_within(_REFUSAL_SECONDS)
+        except PrepingError:
+            takes_writes = False
+        writable = GaugeMetricFamily("preping_storage_writable", "Whether the storage takes writes.", takes_writes)
+        share = await self._database.storage.share_used()
+        return [
+            writable,
+            GaugeMetricFamily("preping_storage_used_ratio", "Of Redis's maxmemory, or of the disk.", share),
         ]
 
     async def _runs(self, index: str) -> list[v1.Run]:
@@ -62,12 +79,15 @@ class StoreCollector(Collector):
 def _counts(totals: dict[str, v1.Totals]) -> list[Metric]:
     tasks = CounterMetricFamily("preping_tasks", "Practice tasks that have ended.", labels=["environment", "fate"])
     runs = CounterMetricFamily("preping_runs", "Runs that have ended.", labels=["environment", "ending"])
+    rules = CounterMetricFamily("preping_candidates", "Candidate rules that ended.", labels=["environment", "ending"])
     for name, own in totals.items():
         for fate in _FATES:
             tasks.add_metric([name, fate], own.fates[fate])
         for ending in _ENDINGS:
             runs.add_metric([name, ending], own.endings[ending])
-    return [tasks, runs]
+        for ending in _CANDIDATE_ENDINGS:
+            rules.add_metric([name, ending], own.rules[ending])
+    return [tasks, runs, rules]
 
 
 def _spending(totals: dict[str, v1.Totals]) -> list[Metric]:
@@ -87,7 +107,14 @@ def _spending(totals: dict[str, v1.Totals]) -> list[Metric]:
 
 
 def _playbooks(heads: dict[str, v1.PlaybookHead]) -> list[Metric]:
+    meaning = "Bullets in the live version, by their evidence."
+    evidence = GaugeMetricFamily("preping_playbook_evidence", meaning, labels=["environment", "evidence"])
+    for name, head in heads.items():
+        evidence.add_metric([name, "checked"], head.checked)
+        evidence.add_metric([name, "observed"], head.observed)
+        evidence.add_metric([name, "none"], head.bullets - head.checked - head.observed)
     return [
+        evidence,
         _gauge("playbook_version", "The live version; 0 for none.", {name: head.live for name, head in heads.items()}),
         _gauge(
             "playbook_bullets", "Bullets in the live version.", {name: head.bullets for name, head in heads.items()}
