@@ -1,3 +1,3 @@
 #!/bin/sh
-exec tansu broker --listener-url tcp://0.0.0.0:9092 \
-  --advertised-listener-url "$(sed -n 's/^advertised.listeners=PLAINTEXT/tcp/p' "$1")"
+# Maven Central has Kafka's jars and not its scripts.
+exec java $KAFKA_HEAP_OPTS -XX:TieredStopAtLevel=1 -cp '/opt/kafka/libs/*' kafka.Kafka "$@"

@@ -1,3 +1,2 @@
 #!/bin/sh
-# Tansu keeps nothing, so this only proves that the volume can be written.
-mkdir -p /data/kafka
+exec java $KAFKA_HEAP_OPTS -XX:TieredStopAtLevel=1 -cp '/opt/kafka/libs/*' kafka.tools.StorageTool "$@"
