@@ -14,6 +14,7 @@ import pytest
 from benchmarks import history
 from preping import v1
 from preping.config.process import ProcessSettings
+from preping_cli.config_source import ConfigSource
 from preping_cli.embedded import open_store
 from preping_memory_store.runs import retention
 from preping_memory_store.storage import backup, layout
@@ -149,6 +150,7 @@ async def test_a_run_that_never_completed_expires_and_says_so_when_resumed(proje
             await store.runs.ResumeRun(v1.ResumeRunRequest(run=run.id))
         if ending == "cancelled":
             await store.runs.CancelRun(v1.CancelRunRequest(run=run.id))
+    ConfigSource(file=project.file).save(project.home, run.id)
     before = cells(project.home)
     await expire(1)
     assert cells(project.home) == before
@@ -194,6 +196,7 @@ async def test_old_verifications_leases_days_and_sessions_leave_nothing_behind(p
 
 async def test_a_long_history_is_compressed_and_is_never_in_memory_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(backup, "_CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(backup, "_VALUES_PER_LINE", 2)
     await history.edit(new := tmp_path / "new", bullets=200, edits=100)
     history.as_format_1(new, file := tmp_path / "all.gz")
 
