@@ -41,7 +41,8 @@ class Cost:
 
 
 def tools(system: Any, count: int) -> None:
-    """Builds of 2 x 4 tasks, with a survey and experiments."""
+    """Builds of 2 x 4 tasks, with a survey and experiments, which find nothing."""
+    system.model.script["curator"] = {"operations": []}
     schema = {"type": "object", "properties": {name: {"type": "string", "description": name * 9} for name in "abcd"}}
     listed = [{"name": f"tool_{n}", "description": prose(n, 250), "inputSchema": schema} for n in range(count)]
     system.project.add_tools(listed).set(practice={"survey": True, "experiments": 1})
@@ -125,6 +126,7 @@ def measure(work: Callable[[Any, int], None], count: int, variables: dict[str, s
         model.before = lambda _: model.requests.clear()
         project = Project(Path(folder), model)
         with Deployment(project, PREPING_HOME=str(project.home), **variables) as system:
+            system.model = model
             work(system, count)
             process = Path(f"/proc/{system['all'].process.pid}")
             user, kernel = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
