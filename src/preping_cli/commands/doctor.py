@@ -18,7 +18,7 @@ from preping.runtime.kafka import connection
 from preping_cli.async_command import async_command
 from preping_cli.config_source import ConfigSource
 from preping_cli.embedded import open_store
-from preping_cli.flags import Assignments, BaseUrl, ConfigFile, Json, Mcp, Model, source_of
+from preping_cli.flags import Assignments, BaseUrl, ConfigFile, Json, Mcp, Model, UseAgent, source_of
 from preping_cli.logs import log_to_stderr
 from preping_cli.model_checks import ModelChecks
 from preping_cli.output import ReportedError, say, say_json, tell
@@ -39,10 +39,11 @@ async def doctor(
     mcp: Mcp = None,
     model: Model = None,
     base_url: BaseUrl = None,
+    agent: UseAgent = False,
     assignments: Assignments = None,
     as_json: Json = False,
 ) -> None:
-    source = ConfigSource.from_flags(config, mcp, []).merged_with(source_of(None, model, base_url, assignments))
+    source = ConfigSource.from_flags(config, mcp, []).merged_with(source_of(None, model, base_url, assignments, agent))
     log_to_stderr()
     findings = []
     async with ModelPool(tell) as pool:
@@ -110,7 +111,7 @@ def _kafka(settings: ProcessSettings) -> str:
         with connection.connect(KafkaAdminClient, settings, request_timeout_ms=5000) as admin:
             topics = connection.existing_topics(admin, settings)
     except connection.FAILURES as error:
-        raise UnavailableError(connection.explain(error)) from None
+        raise UnavailableError(connection.explain(error, settings)) from None
     return f"it answers, and has {len(topics)} of our topics; the services make any that are missing"
 
 

@@ -45,9 +45,15 @@ def connect(kind: Any, settings: ProcessSettings, **more: Any) -> Any:
         logger.removeHandler(heard)
 
 
-def explain(error: Exception) -> str:
+def explain(error: Exception, settings: ProcessSettings) -> str:
     if isinstance(error, errors.SaslAuthenticationFailedError):
         return "Kafka refused the user or password. Check PREPING_KAFKA_USERNAME and PREPING_KAFKA_PASSWORD."
+    # The broker hangs up as it refuses, and the client may see that before the refusal.
+    if settings.kafka_username and "socket disconnected" in str(error):
+        return (
+            "Kafka hung up, most likely because it refused the user or password. "
+            "Check PREPING_KAFKA_USERNAME and PREPING_KAFKA_PASSWORD, and then the TLS settings."
+        )
     return f"{error!r}. Check PREPING_KAFKA, and its TLS and SASL settings."
 
 

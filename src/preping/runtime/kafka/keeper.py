@@ -49,7 +49,7 @@ class Keeper:
                 self.trouble = ""
                 self.ready.set()
             except FAILURES as error:
-                self.trouble = explain(error)
+                self.trouble = explain(error, self._settings)
                 self.ready.clear()  # It may come back without its topics.
                 self.check_soon()
                 log.warning("cannot reach Kafka", broker=self._settings.kafka, cause=self.trouble)
