@@ -106,7 +106,7 @@ def episodes(system: Any, count: int) -> None:
     assert sum(build(system, episodes=given).totals.fates.values()) == count
 
 
-KINDS = {tools: 50, bullets: 200, runs: 100, environments: 30, episodes: 100}
+KINDS: dict[Callable[[Any, int], None], int] = {tools: 50, bullets: 200, runs: 100, environments: 30, episodes: 100}
 
 
 def build(system: Any, name: str = "toy", **fields: Any) -> v1.Run:

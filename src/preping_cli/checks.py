@@ -12,7 +12,7 @@ EVIDENCE = {
     v1.EVIDENCE_KIND_OBSERVED: "A refuter let it stand, but it has no check.",
 }
 ORIGINS = {
-    v1.ORIGIN_LEARNED: "Learned by practice.",
+    v1.ORIGIN_LEARNED: "Learned in a build.",
     v1.ORIGIN_EDITED: "Written by a person.",
     v1.ORIGIN_IMPORTED: "Imported from a file.",
     v1.ORIGIN_BORROWED: "Borrowed from another playbook.",

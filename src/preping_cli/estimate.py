@@ -9,10 +9,11 @@ from preping.experiments.scope import Scope
 from preping.models.prices import price_of
 from preping.models.prompting import DOCS_SHARE
 from preping.text import count_tokens
-from preping.tools import MAX_GROUP, render_schema, render_tool
+from preping.tools import MAX_GROUP, docs_tokens, render_tool
 from preping_memory_store.runs.surveys import MAX_STUDIES, TOOLS_PER_STUDY
 
 _STEPS_PER_TASK = 4.5
+_TOOLS_PER_TASK = 8
 _SURVEY_STEPS = 3
 
 
@@ -20,10 +21,11 @@ def estimate(config: Config, toolset: v1.Toolset) -> list[v1.Usage]:
     """No input is taken to be cached, and no reasoning is counted."""
     settings, tools = config.run_settings(), toolset.tools
     practice, tasks = settings.practice, settings.practice.iterations * settings.practice.tasks
-    sizes = [count_tokens(tool.description + render_schema(tool)) for tool in tools]
-    manual, per_tool = count_tokens(toolset.manual), sum(sizes) / max(1, len(sizes))
+    manual, per_tool = count_tokens(toolset.manual), docs_tokens(tools) / max(1, len(tools))
     docs = manual + min(per_tool * min(len(tools), MAX_GROUP), config.model.for_role("solver").context * DOCS_SHARE)
     lines = min(docs, manual + sum(count_tokens(render_tool(tool)) for tool in tools))
+    offered = docs if practice.all_tools else min(docs, manual + _TOOLS_PER_TASK * per_tool)
+    studied = min(docs, lines + TOOLS_PER_STUDY * per_tool)
     rounds = practice.experiments or 0
     studies = min(MAX_STUDIES, ceil(len(Scope.of(toolset, practice).tools) / TOOLS_PER_STUDY)) * bool(rounds)
     curations = 0.9 * tasks if settings.playbook.curation == "serial" else 2 * practice.iterations
@@ -33,16 +35,16 @@ def estimate(config: Config, toolset: v1.Toolset) -> list[v1.Usage]:
         (
             "solver",
             tasks * min(_STEPS_PER_TASK, practice.max_steps) + _SURVEY_STEPS * practice.survey,
-            docs + 3000,
+            offered + 3000,
             220,
         ),
         ("validator", tasks, 4500, 260),
         ("summarizer", tasks, 2300, 250),
         ("reflector", 0.9 * tasks, min(docs, 5 * per_tool) + 5000, 270),
         ("curator", curations, min(docs, 5 * per_tool) + 5000, 400),
-        ("experimenter", studies * rounds, docs + 14_000, 3000),
-        ("curator", 2 * studies, docs + 18_000, 3000),
-        ("refuter", 3.5 * studies + 2 * practice.iterations * bool(rounds), docs + 8000, 1800),
+        ("experimenter", studies * rounds, studied + 14_000, 3000),
+        ("curator", 2 * studies, studied + 18_000, 3000),
+        ("refuter", 3.5 * studies + 2 * practice.iterations * bool(rounds), studied + 8000, 1800),
     ]
     ledger = v1.Totals().usage
     for role, requests, read, written in steps:

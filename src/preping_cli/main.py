@@ -33,7 +33,7 @@ COMMANDS = {
         "log": Command("log:log", "Show who changed what, newest first."),
     },
     "Give it to an agent": {
-        "proxy": Command("proxy:proxy", "Add its lessons to the tools of an MCP server, for any client."),
+        "proxy": Command("proxy:proxy", "Add its rules to the tools of an MCP server, for any client."),
         "export": Command("export:export", "Write a playbook in a format that agents read."),
         "mcp": Command("mcp:mcp", "Offer playbooks to an MCP client, over stdio."),
     },

@@ -60,7 +60,7 @@ class _View:
         run = progress.run
         for study in (study for study in run.studies if not (study.stage or study.number in self._studied)):
             self._studied.add(study.number)
-            tell(f"study {study.number} ended · {run.totals.experiments} experiments and {run.bullets} bullets so far")
+            tell(f"study {study.number} ended · experiments {run.totals.experiments} · bullets {run.bullets}")
         if run.reset == v1.RESET_LEAKS and not self._told_of_leak:
             self._told_of_leak = True
             tell(describe_reset(run.reset), "yellow")

@@ -39,3 +39,8 @@ def test_doctor_runs_no_reset_hook_but_misses_its_program(project):
     found = project.set(environment={"reset": {"command": "./no-such-reset"}}).json("doctor", status=1)
 
     assert "not a program" in found["checks"][0]["detail"]
+
+
+def test_with_an_agent_as_the_model_no_endpoint_is_tried(project, model):
+    assert project.json("doctor", "--agent")["ok"]
+    assert not model.requests

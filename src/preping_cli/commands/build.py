@@ -29,8 +29,10 @@ async def build(
     model: Model = None,
     base_url: BaseUrl = None,
     agent: UseAgent = False,
-    iterations: Annotated[int | None, Option(help="Rounds of practice.")] = None,
-    tasks: Annotated[int | None, Option(help="Tasks in each round.")] = None,
+    iterations: Annotated[
+        int | None, Option(help="Iterations of practice. By default, until one finds nothing new.")
+    ] = None,
+    tasks: Annotated[int | None, Option(help="Tasks in each iteration.")] = None,
     assignments: Assignments = None,
     fresh: Annotated[bool, Option("--fresh", help="Start empty instead of from the live playbook.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List the tools and estimate the cost. Call nothing.")] = False,

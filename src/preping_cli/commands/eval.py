@@ -67,7 +67,7 @@ async def evaluate(
     tasks: Annotated[Path | None, Option(help="The tasks, as JSON Lines or CSV, or a benchmark's own.")] = None,
     version: Version = 0,
     against: Annotated[int, Option(min=0, max=MAX_INT32, help="Compare with this version instead of none.")] = 0,
-    delivery: Annotated[Delivery, Option(help="How the lessons reach the agent.")] = Delivery.PROMPT,
+    delivery: Annotated[Delivery, Option(help="How the rules reach the agent.")] = Delivery.PROMPT,
     config: SavedConfig = None,
     model: Model = None,
     base_url: BaseUrl = None,

@@ -40,7 +40,7 @@ async def explain(name: Name, bullet_id: str, version: Version = 0, as_json: Jso
         )
         return
     say(f"{bullet.content}\n")
-    say(f"{ORIGINS[bullet.origin]} Since then it has helped {bullet.helpful} tasks and misled {bullet.harmful}.")
+    say(f"{ORIGINS[bullet.origin]} Later tasks that it helped: {bullet.helpful}. That it misled: {bullet.harmful}.")
     if bullet.doubt:
         say(f"It is not served, because {bullet.doubt}.")
     say(f"{EVIDENCE[bullet.evidence]} {bullet.why_unchecked}".strip())

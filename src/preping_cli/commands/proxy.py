@@ -57,7 +57,7 @@ async def proxy(
     cwd: Annotated[str, Option(help="The folder in which the command runs.")] = "",
     config: SavedConfig = None,
     version: Version = 0,
-    max_tokens: Annotated[int, Option(min=50, help="A budget for all the lessons.")] = _MAX_TOKENS,
+    max_tokens: Annotated[int, Option(min=50, help="A budget for all the rules.")] = _MAX_TOKENS,
     max_description: Annotated[int, Option(min=0, help="The longest description that your client takes.")] = 0,
     listen: Annotated[str, Option("--http", metavar="HOST:PORT", help="Serve Streamable HTTP, not stdio.")] = "",
     hosts: Annotated[list[str] | None, Option("--allow-host", help="With --http: a name that clients use.")] = None,
