@@ -224,7 +224,8 @@ def test_a_build_over_scram_and_tls_and_a_wrong_password(project, deployment, ce
     system.env["PREPING_KAFKA_PASSWORD"] = "not-the-one"
     system.start("validator")
     eventually(lambda: "refused the user or password" in system["validator"].log.read_text())
-    check = project.json("doctor", env=os.environ | system.env, status=1)["checks"][-1]
+    checks = project.json("doctor", env=os.environ | system.env, status=1)["checks"]
+    (check,) = (each for each in checks if each["check"] == "Kafka")
     assert "refused the user or password" in check["detail"]
     assert "not-the-one" not in system["validator"].log.read_text()
     with pytest.raises(Exception, match="certificate verify failed"):

@@ -80,7 +80,7 @@ class Member:
                     commit_at = time.monotonic() + _COMMIT_SECONDS
                     await self._take_stock()
         finally:
-            finished = self._committable() if self._consumer and self._is_current else {}
+            finished: dict[Hashable, int] = self._committable() if self._consumer and self._is_current else {}
             await self._call(self._leave, finished)
             self._thread.shutdown(wait=False)
 
