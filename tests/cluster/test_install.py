@@ -192,8 +192,8 @@ class Store:
         )
 
     def page(self, path):
-        """As a person sees it who has signed in with the operator's token."""
-        with Visitor(f"{self.host}:8080", follow_redirects=True) as visitor:
+        """As an operator sees it through a forwarded port. The console refuses the Service's address as a Host."""
+        with Visitor(f"{self.host}:8080", headers={"Host": "localhost:8080"}, follow_redirects=True) as visitor:
             assert visitor.get(path).url.path == "/sign-in"
             visitor.sign_in(self.tokens["operator"])
             return visitor.get(path).raise_for_status().text
