@@ -7,7 +7,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Many images set it, and then each of the tests' processes compiles every dependency again.
 unexport PYTHONDONTWRITEBYTECODE
 
-IMAGE ?= preping:0.1.0
+IMAGE ?= preping:0.2.0
 BUILDER ?= docker
 
 .PHONY: demo test test-cluster test-kafka-cluster lint format generate record-release image install
