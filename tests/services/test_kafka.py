@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 from cryptography.hazmat.primitives import serialization
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.coordinator.consumer import ConsumerCoordinator
 from kafka.net.manager import KafkaConnectionManager
 from kafka.protocol.metadata import MetadataRequest
 from prometheus_client import REGISTRY
@@ -175,6 +176,21 @@ async def test_a_failed_commit_is_logged_counted_and_tried_again(bus, settings, 
 
     assert REGISTRY.get_sample_value("preping_offset_commit_failures_total", labels) == 1
     assert ["TooLarge" in line["cause"] for line in logs if line["event"] == "offset commit failed"] == [True]
+
+
+async def test_a_member_knows_its_partitions_when_it_joins_and_starts_again_if_it_never_gets_in(bus, monkeypatch):
+    def need_rejoin(coordinator):
+        knew.setdefault(coordinator, all(coordinator._metadata_snapshot.values()) and coordinator._metadata_snapshot)
+        return len(knew) > 1 and real(coordinator)
+
+    knew, real = {}, ConsumerCoordinator.need_rejoin
+    monkeypatch.setattr(ConsumerCoordinator, "need_rejoin", need_rejoin)
+    monkeypatch.setattr(member, "_JOIN_SECONDS", 3)
+    async with consuming(bus, "group") as take:
+        await gets_a_message(bus, take)
+
+    assert len(knew) > 1
+    assert all(knew.values())
 
 
 async def test_it_asks_only_about_its_own_topics_and_not_while_all_is_well(settings, monkeypatch):

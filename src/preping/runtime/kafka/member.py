@@ -8,7 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 import structlog
-from kafka import KafkaConsumer, OffsetAndMetadata
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.structs import MemberState
 
 from preping.config.process import ProcessSettings
 from preping.errors import PrepingError
@@ -39,6 +40,8 @@ _MAX_IN_PROGRESS = 20_000
 _POLL_MS = 250
 _POLL_ALONE_MS = 1200
 _COMMIT_SECONDS = 1
+# Longer than any rebalance. A member that is still not in the group then starts again.
+_JOIN_SECONDS = 20
 
 
 class Member:
@@ -48,6 +51,7 @@ class Member:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=topic)
         self._consumer: Any = None
         self._generation: object = None
+        self._stable_at = time.monotonic()
         self._offsets = Offsets()
         self._committed: dict[Hashable, int] = {}
         self._failed_commits = metrics.FAILED_COMMITS.labels(topic, group)
@@ -96,6 +100,10 @@ class Member:
 
     async def _take_stock(self) -> None:
         membership = self._consumer.group_metadata()
+        if membership.state == MemberState.STABLE:
+            self._stable_at = time.monotonic()
+        elif time.monotonic() - self._stable_at > _JOIN_SECONDS:
+            raise TimeoutError(f"not in the group for {_JOIN_SECONDS} seconds")
         if (generation := (membership.member_id, membership.generation_id)) != self._generation:
             self._generation = generation
             self._keeper.check_soon()  # A broker that has forgotten its groups has forgotten its topics too.
@@ -116,6 +124,8 @@ class Member:
         options = _OPTIONS | {"fetch_max_wait_ms": self._settings.kafka_fetch_wait_ms}
         self._consumer = connect(KafkaConsumer, self._settings, group_id=self._group, **options)
         self._consumer.subscribe([self._topic])
+        # This learns the topic's partitions. The client can hang for good if it learns them while it joins.
+        self._consumer.beginning_offsets([TopicPartition(self._topic, 0)], 5000)
 
     def _poll(self, full: bool) -> Any:
         if full:
