@@ -1,5 +1,6 @@
 """Servers of other ages and makes, and ones that misbehave."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -13,7 +14,7 @@ from preping.errors import ConfigError, TaskError
 from preping_solver.masking import clip_hidden
 from preping_solver.session import open_session
 from tests.support import scripted_model as scripted
-from tests.support.processes import free_port, serving
+from tests.support.processes import eventually, free_port, serving
 from tests.support.programs import program
 from tests.support.project import TOY
 
@@ -151,3 +152,23 @@ async def test_the_entry_that_fails_is_named_with_the_way_to_leave_it_out(projec
 
     assert f"{named} of the server 'remote' in mcp.json" in str(failure.value)
     assert "environment.only to [local]" in str(failure.value)
+
+
+async def test_an_episode_that_is_cancelled_while_its_server_stops_ends_and_leaves_no_process(project):
+    note = project.folder / "stopping"
+    project.serve_module(f"""
+        import atexit, os, pathlib, time
+        atexit.register(lambda: (pathlib.Path({str(note)!r}).write_text(str(os.getpid())), time.sleep(60)))
+        def ping(): return "pong"
+    """)
+
+    async def episode():
+        async with open_session(load(project.file)):
+            pass
+
+    task = asyncio.create_task(episode())
+    server = int(await asyncio.to_thread(eventually, lambda: note.exists() and note.read_text()))
+    task.cancel()
+
+    assert (await asyncio.wait([task], timeout=30))[0]
+    await asyncio.to_thread(eventually, lambda: not psutil.pid_exists(server))

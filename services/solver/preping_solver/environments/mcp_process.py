@@ -1,12 +1,14 @@
 """The way to an MCP server that is a process of ours."""
 
+import asyncio
 import re
 import shlex
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any, TextIO, cast
+from typing import IO, Any, TextIO, TypeVar, cast
 
+import anyio
 from anyio.abc import ObjectReceiveStream
 from mcp import StdioServerParameters, types
 from mcp.client._transport import TransportStreams
@@ -20,6 +22,8 @@ from preping.text import shorten
 from preping_solver.environments import descendants
 from preping_solver.environments.origin import Origin
 from preping_solver.environments.workspace import Workspace
+
+T = TypeVar("T")
 
 _STDERR_BYTES = 4000
 # The SDK's parser stops at 200.
@@ -42,7 +46,7 @@ class Process:
         async with descendants.ended_afterwards() as family:
             variables = self.workspace.expand_all(self.server.env) | family.mark
             parameters = StdioServerParameters(command=command, args=arguments, env=variables, cwd=folder)
-            async with stdio_client(parameters, cast(TextIO, self.stderr)) as (incoming, outgoing):
+            async with _in_own_task(stdio_client(parameters, cast(TextIO, self.stderr))) as (incoming, outgoing):
                 try:
                     yield cast(TransportStreams, (_Messages(incoming), outgoing))
                 finally:
@@ -63,6 +67,28 @@ class Process:
             f"The MCP server `{shlex.join(self.server.command)}` did not run: {shorten(detail, 400)}. Check that the "
             f"command works by itself. It is {self.origin.setting('mcp', 'command')}.{self.origin.how_to_leave_out}"
         )
+
+
+@asynccontextmanager
+async def _in_own_task(opening: AbstractAsyncContextManager[T]) -> AsyncIterator[T]:
+    """A cancellation that reached the SDK while it stopped a server would leave it waiting for that server for good."""
+    opened, finished = asyncio.Future[T](), asyncio.Event()
+
+    async def hold() -> None:
+        async with opening as value:
+            opened.set_result(value)
+            await finished.wait()
+
+    holder = asyncio.create_task(hold())
+    try:
+        await asyncio.wait([opened, holder], return_when=asyncio.FIRST_COMPLETED)
+        if not opened.done():
+            holder.result()
+        yield opened.result()
+    finally:
+        finished.set()
+        with anyio.CancelScope(shield=True):
+            await asyncio.shield(holder)
 
 
 @dataclass(frozen=True)
