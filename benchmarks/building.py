@@ -25,7 +25,7 @@ def main(kind: str, baseline: str | None = None) -> None:
 def build(kind: str, code: dict[str, str]) -> None:
     with workload() as (project, load), Deployment(project, **code, PREPING_HOME=str(project.home)) as system:
         if kind == "additions":
-            project.set(practice={"survey": True}, playbook={"recipes": True})
+            project.set(practice={"survey": True, "experiments": 0}, playbook={"recipes": True})
         if kind == "long":
             project.size(100, 10)
         if kind == "kafka":

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 
 def checkouts(baseline: str | None) -> Iterator[dict[str, str]]:
@@ -16,3 +17,9 @@ def checkouts(baseline: str | None) -> Iterator[dict[str, str]]:
         yield {"PYTHONPATH": os.pathsep.join(map(str, [root / "src", *root.glob("services/*")]))}
         print("this checkout:", flush=True)
     yield {}
+
+
+def without_newer_keys(project: Any) -> Any:
+    """The baseline has no `practice.experiments`, which is 0 in the bare loop anyway."""
+    del project.values["practice"]["experiments"]
+    return project.set()

@@ -20,7 +20,7 @@ from typing import Any
 
 import grpc
 
-from benchmarks.checkouts import checkouts
+from benchmarks.checkouts import checkouts, without_newer_keys
 from benchmarks.workload import prose
 from preping import v1
 from tests.support import scripted_model as scripted
@@ -41,11 +41,12 @@ class Cost:
 
 
 def tools(system: Any, count: int) -> None:
-    """Builds of 2 x 4 tasks, with a survey and experiments, which find nothing."""
+    """Builds of 2 x 4 tasks, with a survey and, but for the baseline, experiments. They find nothing."""
     system.model.script["curator"] = {"operations": []}
     schema = {"type": "object", "properties": {name: {"type": "string", "description": name * 9} for name in "abcd"}}
     listed = [{"name": f"tool_{n}", "description": prose(n, 250), "inputSchema": schema} for n in range(count)]
-    system.project.add_tools(listed).set(practice={"survey": True, "experiments": 1})
+    is_baseline = "PYTHONPATH" in system.env
+    system.project.add_tools(listed).set(practice={"survey": True} | ({} if is_baseline else {"experiments": 1}))
     system.start("all")
     for _ in range(REPEATS):
         build(system, fresh=True)
@@ -93,7 +94,8 @@ def environments(system: Any, count: int) -> None:
         build(system, f"e{number}")
         system.call("Playbook", "GetPlaybook", name=f"e{number}")
     for _ in range(REPEATS):
-        assert len(system.call("Fleet", "ListEnvironments").environments) == count
+        if "PYTHONPATH" not in system.env:  # The baseline has no fleet.
+            assert len(system.call("Fleet", "ListEnvironments").environments) == count
         system.metric("all", "preping_tasks_total")
 
 
@@ -124,7 +126,7 @@ def finish(system: Any, run_id: str) -> v1.Run:
 def measure(work: Callable[[Any, int], None], count: int, variables: dict[str, str]) -> Cost:
     with tempfile.TemporaryDirectory() as folder, scripted.ScriptedModel() as model:
         model.before = lambda _: model.requests.clear()
-        project = Project(Path(folder), model)
+        project = without_newer_keys(Project(Path(folder), model))
         with Deployment(project, PREPING_HOME=str(project.home), **variables) as system:
             system.model = model
             work(system, count)

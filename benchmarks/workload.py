@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from benchmarks.checkouts import without_newer_keys
 from preping import v1
 from tests.support import scripted_model as scripted
 from tests.support.project import Project
@@ -71,7 +72,12 @@ def workload() -> Iterator[tuple[Any, Workload]]:
         tools = [
             {"name": f"tool_{n}", "description": prose(n, 250), "inputSchema": {"type": "object"}} for n in range(20)
         ]
-        project = Project(Path(folder), model).add_tools(tools).size(10, 10).set(playbook={"max_tokens": 20_000})
+        project = (
+            without_newer_keys(Project(Path(folder), model))
+            .add_tools(tools)
+            .size(10, 10)
+            .set(playbook={"max_tokens": 20_000})
+        )
         yield project, Workload(model)
 
 

@@ -65,7 +65,7 @@ class ProcessSettings(BaseSettings):
     kafka_prefix: str = Field("preping.", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     kafka_partitions: PositiveInt = 12
     kafka_replication: int = -1
-    kafka_fetch_wait_ms: PositiveInt = 800
+    kafka_fetch_wait_ms: PositiveInt = 900
     kafka_tls: bool = False
     kafka_ca: FilePath | None = None
     kafka_cert: FilePath | None = None

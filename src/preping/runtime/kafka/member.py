@@ -30,7 +30,7 @@ _OPTIONS = {
     # A killed member's partitions move within this time.
     "session_timeout_ms": 8000,
     # A hand-over takes at most a poll, a heartbeat and a fetch's wait. An idle member's cost is those same three.
-    "heartbeat_interval_ms": 800,
+    "heartbeat_interval_ms": 900,
     # Also how long a rebalance waits for a member that has gone.
     "max_poll_interval_ms": 10_000,
 }
