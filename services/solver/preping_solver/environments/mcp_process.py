@@ -79,7 +79,7 @@ async def _in_own_task(opening: AbstractAsyncContextManager[T]) -> AsyncIterator
             opened.set_result(value)
             await finished.wait()
 
-    holder = asyncio.create_task(hold())
+    holder: asyncio.Future[Any] = asyncio.create_task(hold())
     try:
         await asyncio.wait([opened, holder], return_when=asyncio.FIRST_COMPLETED)
         if not opened.done():
