@@ -16,6 +16,7 @@ from preping.runtime.address import Address
 from preping.runtime.guard import Guard
 from preping.runtime.host import Host
 from preping_cli.embedded import local_user
+from preping_cli.web.hosts import is_loopback
 
 if TYPE_CHECKING:
     from preping_cli.web.signin.provider import Provider
@@ -105,10 +106,3 @@ def _provider(settings: ProcessSettings, guard: Guard) -> "Provider | None":
     from preping_cli.web.signin.provider import Provider
 
     return Provider(settings, voucher=guard.invent(ITSELF))
-
-
-def is_loopback(interface: str) -> bool:
-    try:
-        return ipaddress.ip_address(interface).is_loopback
-    except ValueError:
-        return interface == "localhost"

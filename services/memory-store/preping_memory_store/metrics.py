@@ -16,6 +16,7 @@ from preping.diagnostics import Diagnostics
 from preping.errors import PrepingError
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database
+from preping_memory_store.use.backlog import count_recurring
 
 _FATES = [gate.fate_name(fate) for fate in v1.Fate.values() if fate]
 _ENDINGS = ("completed", "held", "failed", "cancelled")
@@ -155,9 +156,7 @@ def _use(uses: dict[str, v1.Use], backlogs: dict[str, v1.Backlog]) -> list[Metri
         for each in use.calls:
             calls.add_metric([name, each.tool, str(each.version)], each.calls)
             errors.add_metric([name, each.tool, str(each.version)], each.errors)
-    waiting: dict[str, float] = {
-        name: sum(each.lead.count >= own.min_count for each in own.entries) for name, own in backlogs.items()
-    }
+    waiting: dict[str, float] = {name: count_recurring(own) for name, own in backlogs.items()}
     return [calls, errors, _gauge("leads", "Recurring failures that wait for a build.", waiting)]
 
 

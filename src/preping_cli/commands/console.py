@@ -18,8 +18,9 @@ from preping.runtime.guard import hashed
 from preping_cli.async_command import async_command
 from preping_cli.embedded import open_store
 from preping_cli.flags import Json
-from preping_cli.listening import checked_interface, is_loopback, stop_signal, website
+from preping_cli.listening import checked_interface, stop_signal, website
 from preping_cli.output import tell, write, write_json_line
+from preping_cli.web.hosts import is_loopback
 
 _TEMPORARY_SECONDS = 7 * 86_400
 

@@ -9,7 +9,11 @@ def name_in(host: str) -> str:
 
 
 def names_loopback(host: str) -> bool:
+    return is_loopback(name_in(host))
+
+
+def is_loopback(name: str) -> bool:
     try:
-        return ipaddress.ip_address(name_in(host)).is_loopback
+        return ipaddress.ip_address(name).is_loopback
     except ValueError:
-        return name_in(host) == "localhost"
+        return name == "localhost"

@@ -12,6 +12,7 @@ from preping.diagnostics import Diagnostics
 from preping.runtime.access import CALLER, Right, may
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database
+from preping_memory_store.use.backlog import count_recurring
 
 M = TypeVar("M", bound=Message)
 
@@ -53,7 +54,7 @@ class Fleet(v1.FleetServiceServicer):
                 coverage=Diagnostics.of(runs[builds[name].id]).tool_coverage if name in builds else None,
                 cost=spending.cost(usage),
                 tokens=spending.tokens(usage),
-                leads=sum(each.lead.count >= backlog.min_count for each in backlog.entries),
+                leads=count_recurring(backlog),
             )
             for rule in () if request.name else own.last_verification.failing:
                 rule.content = rule.reason = ""

@@ -36,6 +36,10 @@ async def recurring(transaction: Transaction, config: Config) -> list[v1.Lead]:
     return sorted(leads if online.lead_details else map(without_details, leads), key=lambda lead: -lead.count)
 
 
+def count_recurring(backlog: v1.Backlog) -> int:
+    return sum(each.lead.count >= backlog.min_count for each in backlog.entries)
+
+
 async def use_up(transaction: Transaction, run: v1.Run) -> None:
     if shown := set(map(_identity, run.leads)):
         await _remove(transaction, run.name, lambda entry: _identity(entry.lead) in shown)
