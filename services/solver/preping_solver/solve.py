@@ -1,8 +1,7 @@
 """Step 2 of the method: carry out a task with real tool calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from preping import v1
 from preping.config.model import ModelSettings
@@ -66,16 +65,16 @@ def prompt_values(model: ModelSettings, session: Session, assignment: Assignment
 def _dialogue(models: Models, session: Session, assignment: Assignment) -> Dialogue:
     model, tools = models["solver"], tools_for(models["solver"], session, assignment)
 
-    def prompt(playbook: v1.Playbook, steps: Sequence[v1.Step] = ()) -> Prompt:
+    def prompt_with(playbook: v1.Playbook) -> Callable[[Sequence[v1.Step]], Prompt]:
         values, briefing = prompt_values(model, session, assignment), brief(playbook, assignment.task, model)
-        return PROMPTS.chat("solver", **values, tools=tools, playbook=briefing, steps=steps)
+        return lambda steps: PROMPTS.chat("solver", **values, tools=tools, playbook=briefing, steps=steps)
 
     if not model.native_tools:
-        return ActionDialogue(models, partial(prompt, assignment.playbook), tools)
-    dialogue = NativeDialogue(models, prompt(assignment.playbook), tools, assignment.earlier)
+        return ActionDialogue(models, prompt_with(assignment.playbook), tools)
+    dialogue = NativeDialogue(models, prompt_with(assignment.playbook)([]), tools, assignment.earlier)
     if assignment.all_tools or not (toolbox := Toolbox(_callable(session), assignment.task)).saves_tokens:
         return dialogue
-    return SearchingDialogue(dialogue, toolbox, lambda offered: prompt(rules_about(assignment.playbook, offered)))
+    return SearchingDialogue(dialogue, toolbox, lambda own: prompt_with(rules_about(assignment.playbook, own))([]))
 
 
 def _callable(session: Session) -> list[v1.Tool]:

@@ -6,6 +6,7 @@ On a server with dozens of tools, their definitions are most of every step's inp
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from preping import v1
 from preping.models.prompting import Prompt
@@ -30,7 +31,6 @@ class Toolbox:
 
     def __init__(self, tools: Sequence[v1.Tool], task: v1.Task) -> None:
         self._tools = {tool.name: tool for tool in tools}
-        self._index = Index([f"{tool.name} {tool.name} {tool.description}" for tool in tools])
         self._loaded: dict[str, v1.Tool] = {}
         self.load([name for name in task.tools if name in self._tools] or self.search(task.instruction))
 
@@ -55,11 +55,15 @@ class Toolbox:
         self._loaded |= {name: self._tools[name] for name in names if name in self._tools}
         self._loaded = dict(list(self._loaded.items())[1 - MAX_GROUP :])
 
+    @cached_property
+    def _index(self) -> Index:
+        return Index([f"{name} {name} {tool.description}" for name, tool in self._tools.items()])
+
     @property
     def _rest(self) -> list[v1.Tool]:
         return [tool for name, tool in self._tools.items() if name not in self._loaded]
 
-    @property
+    @cached_property
     def _finder(self) -> v1.Tool:
         query = {"type": "string", "description": "The tools' names, or a few words for what you need to do."}
         return v1.Tool(
@@ -78,12 +82,15 @@ class SearchingDialogue:
         self, dialogue: NativeDialogue, toolbox: Toolbox, opening: Callable[[Sequence[v1.Tool]], Prompt]
     ) -> None:
         self._dialogue, self._toolbox, self._opening = dialogue, toolbox, opening
+        self._offered: list[v1.Tool] = []
         # One for each call so far: a search's result, or None for a real call.
         self._results: list[v1.Step | None] = []
 
     async def next_move(self, steps: Sequence[v1.Step]) -> list[Call] | str:
         while sum(result is not None for result in self._results) <= _MAX_SEARCHES:
-            self._dialogue.offer(self._opening(tools := self._toolbox.offered), tools)
+            if (tools := self._toolbox.offered) != self._offered:
+                self._dialogue.offer(self._opening(tools), tools)
+                self._offered = tools
             real = iter(steps)
             move = await self._dialogue.next_move([next(real) if each is None else each for each in self._results])
             if isinstance(move, str):
