@@ -15,7 +15,9 @@ from preping.runtime.bus import Bus, Topic
 from preping.runtime.guard import Guard
 from preping.runtime.inbox import Handler, Inbox
 from preping.runtime.interceptor import Interceptor
+from preping.runtime.tasks import drain
 
+_CLEAN_UP_SECONDS = 2
 _SERVER_OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.so_reuseport", 0),
@@ -41,7 +43,8 @@ class Service:
 
 class Host:
     def __init__(self, guard: Guard) -> None:
-        self._server = grpc.aio.server(interceptors=[Interceptor(guard)], options=_SERVER_OPTIONS)
+        self._interceptor = Interceptor(guard)
+        self._server = grpc.aio.server(interceptors=[self._interceptor], options=_SERVER_OPTIONS)
         self._health = health.aio.HealthServicer()
 
     def listen(self, address: str, credentials: grpc.ServerCredentials | None = None) -> int:
@@ -77,6 +80,8 @@ class Host:
         finally:
             await asyncio.gather(*(inbox.drain(drain_seconds) for inbox in inboxes))
             await self._server.stop(grace=min(drain_seconds + 0.2, *(service.grace_seconds for service in services)))
+            # gRPC cancels the calls but does not wait for them, and prints a traceback if the event loop ends first.
+            await drain(self._interceptor.calls, _CLEAN_UP_SECONDS)
 
     async def _start_server(self, services: Sequence[Service]) -> None:
         apis = [f"preping.v1.{api}" for service in services for api in service.apis]

@@ -8,14 +8,12 @@ from google.protobuf.message import DecodeError
 
 from preping import keys, v1
 from preping.errors import UnavailableError
-from preping.runtime import metrics
+from preping.runtime import metrics, tasks
 from preping.runtime.bus import Bus, Message, Topic
 from preping.runtime.dead_letters import dead_letter
 from preping.runtime.fair_limit import FairLimit
 
 log = structlog.get_logger()
-
-_CLEAN_UP_SECONDS = 10
 
 Handler = Callable[[v1.Key], Awaitable[None]]
 
@@ -46,13 +44,7 @@ class Inbox:
         await asyncio.shield(work)
 
     async def drain(self, seconds: float) -> None:
-        if self._working:
-            await asyncio.wait(self._working, timeout=seconds)
-        # A library may swallow a cancellation, such as one that comes while it cleans up after an error.
-        while self._working:
-            for work in self._working:
-                work.cancel()
-            await asyncio.wait(self._working, timeout=_CLEAN_UP_SECONDS)
+        await tasks.drain(self._working, seconds)
 
     async def _process(self, key: v1.Key, message: Message) -> None:
         task = {"task": keys.task_of(key)[:100]} if key.task else {}

@@ -14,6 +14,7 @@ from preping.runtime import metrics
 from preping.runtime.access import CALLER, right_for
 from preping.runtime.address import ERROR_TRAILER
 from preping.runtime.guard import PREFIX, Guard, secret_in
+from preping.runtime.tasks import alongside
 from preping.text import clip
 
 log = structlog.get_logger()
@@ -25,8 +26,12 @@ class Interceptor(grpc.aio.ServerInterceptor):
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._wrapped: dict[str, Any] = {}
+        self.calls: set[asyncio.Task[Any]] = set()
 
     async def intercept_service(self, continuation: Callable[..., Awaitable[Any]], details: Any) -> Any:
+        if call := asyncio.current_task():
+            self.calls.add(call)
+            call.add_done_callback(self.calls.discard)
         if details.method not in self._wrapped and (handler := await continuation(details)):
             self._wrapped[details.method] = _Method(details.method, handler, self._guard).handler
         return self._wrapped.get(details.method)
@@ -67,13 +72,10 @@ class _Method:
 
     async def _write_while_admitted(self, request: Any, context: Any) -> None:
         """Ends a watch whose token has ended, even if it has nothing to send."""
-        writing = asyncio.create_task(self._write_all(request, context))
-        try:
+        async with alongside(self._write_all(request, context)) as writing:
             while not (await asyncio.wait([writing], timeout=_READMIT_SECONDS))[0]:
                 await self._admit(request, context)
             writing.result()
-        finally:
-            writing.cancel()
 
     async def _write_all(self, request: Any, context: Any) -> None:
         responses = (self._inner.unary_stream or self._inner.stream_stream)(request, context)

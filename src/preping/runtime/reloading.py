@@ -11,6 +11,7 @@ from preping.config.sources import Listing
 from preping.errors import ConfigError
 from preping.runtime import metrics
 from preping.runtime.periodic import every
+from preping.runtime.tasks import alongside
 
 log = structlog.get_logger()
 
@@ -20,11 +21,8 @@ _LOOK_SECONDS = 2
 @asynccontextmanager
 async def reloading(catalog: Catalog) -> AsyncIterator[None]:
     metrics.CONFIG_VALID.set(1)
-    looks = asyncio.create_task(every(_LOOK_SECONDS, Reloader(catalog).reload))
-    try:
+    async with alongside(every(_LOOK_SECONDS, Reloader(catalog).reload)):
         yield
-    finally:
-        looks.cancel()
 
 
 class Reloader:

@@ -16,6 +16,7 @@ from redis.backoff import NoBackoff
 
 from preping.config.process import ProcessSettings
 from preping.errors import ConfigError, PrepingError, StorageFullError, UnavailableError
+from preping.runtime.tasks import alongside
 from preping_memory_store.storage import Cells
 from preping_memory_store.storage.watchers import Cell, Watchers
 
@@ -166,9 +167,5 @@ async def open_redis(settings: ProcessSettings) -> AsyncIterator[RedisStorage]:
         raise ConfigError("PREPING_REDIS must look like redis://HOST:PORT/0, or rediss:// for TLS.") from None
     async with Redis.from_pool(pool) as redis:
         storage = RedisStorage(redis, settings.redis_prefix)
-        follower = asyncio.create_task(storage.follow_other_processes())
-        try:
+        async with alongside(storage.follow_other_processes()):
             yield storage
-        finally:
-            follower.cancel()
-            await asyncio.wait([follower])

@@ -13,6 +13,7 @@ from typing import Any
 from filelock import FileLock
 
 from preping.errors import PrepingError, StorageFullError
+from preping.runtime.tasks import alongside
 from preping_memory_store.storage import Cells, sqlite_errors
 from preping_memory_store.storage.watchers import Cell, Watchers
 
@@ -109,11 +110,8 @@ class SqliteStorage(Watchers):
 async def open_sqlite(path: Path) -> AsyncIterator[SqliteStorage]:
     with _connected(path) as database:
         storage = SqliteStorage(database, path)
-        follower = asyncio.create_task(storage.follow_other_processes())
-        try:
+        async with alongside(storage.follow_other_processes()):
             yield storage
-        finally:
-            follower.cancel()
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from preping.runtime.dead_letters import dead_letter
 from preping.runtime.kafka.connection import FAILURES
 from preping.runtime.kafka.keeper import Keeper
 from preping.runtime.kafka.member import Member
+from preping.runtime.tasks import alongside
 
 log = structlog.get_logger()
 
@@ -74,10 +75,9 @@ class KafkaBus:
 async def open_kafka(settings: ProcessSettings) -> AsyncIterator[KafkaBus]:
     """Does not wait for the broker: playbooks and direct calls are served without it."""
     keeper, sender = Keeper(settings), ThreadPoolExecutor(1)
-    keeping = asyncio.create_task(keeper.run())
     try:
-        yield KafkaBus(settings, keeper, sender)
+        async with alongside(keeper.run()):
+            yield KafkaBus(settings, keeper, sender)
     finally:
-        keeping.cancel()
         await keeper.close()
         sender.shutdown(wait=False)
