@@ -137,6 +137,15 @@ async def test_on_http_each_client_has_its_own_server_which_ends_with_it(project
         await in_thread(eventually, lambda: not (psutil.pid_exists(first) or psutil.pid_exists(second)))
 
 
+def test_a_key_that_is_not_the_certificates_is_refused_at_the_start(project, certificates):
+    authority, _, key = map(str, certificates)
+    env = os.environ | {"PREPING_PROXY_TOKEN": TOKEN, "PREPING_TLS_CERT": authority, "PREPING_TLS_KEY": key}
+
+    error = project.error("proxy", "toy", "--http", "127.0.0.1:0", "--", *TOY, env=env)
+
+    assert "cannot use PREPING_TLS_CERT and PREPING_TLS_KEY" in error
+
+
 def test_on_http_it_needs_a_token_and_checks_host_and_origin(project):
     assert "PREPING_PROXY_TOKEN" in project.error("proxy", "toy", "--http", "127.0.0.1:0", "--", *TOY)
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -32,9 +33,16 @@ def listen(address: str, setting: str) -> socket.socket:
 
 
 @asynccontextmanager
-async def serving(app: ASGIApp, listener: socket.socket, **options: Any) -> AsyncIterator[None]:
+async def serving(
+    app: ASGIApp, listener: socket.socket, certificate: Path | None = None, key: Path | None = None, **options: Any
+) -> AsyncIterator[None]:
     """`options` are uvicorn's."""
+    options |= {"ssl_certfile": certificate, "ssl_keyfile": key} if certificate else {}
     config = uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=2, **options)
+    try:
+        config.load()  # Left to the server's task, a failure would leave a port that never answers.
+    except OSError as error:
+        raise ConfigError(f"--http cannot use PREPING_TLS_CERT and PREPING_TLS_KEY: {error}") from None
     # Without it, a response's body waits 40 ms for the client to acknowledge its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     running = asyncio.create_task((server := _Server(config)).serve([listener]))

@@ -144,12 +144,11 @@ async def _serve_http(shared: Proxy, listen: str, hosts: list[str], process: Pro
         )
     listener, host = http_server.listen(listen, "--http"), listen.rpartition(":")[0]
     sessions, stopping = http.Sessions(shared, process.proxy_token, [host, *hosts]), asyncio.Event()
-    tls: dict[str, Any] = {"ssl_certfile": process.tls_cert, "ssl_keyfile": process.tls_key} if process.tls_cert else {}
     async with AsyncExitStack() as stack:
-        await stack.enter_async_context(http_server.serving(sessions, listener, **tls))
+        await stack.enter_async_context(http_server.serving(sessions, listener, process.tls_cert, process.tls_key))
         stack.push_async_callback(sessions.close)
         _on_signal(stopping.set)
-        url = f"http{'s' * bool(tls)}://{host}:{listener.getsockname()[1]}{http.PATH}"
+        url = f"http{'s' * bool(process.tls_cert)}://{host}:{listener.getsockname()[1]}{http.PATH}"
         write_json_line({"url": url}) if as_json else tell(f"The proxy is at {url}")
         await stopping.wait()
 
