@@ -198,6 +198,20 @@ def test_a_recurring_lead_is_reproduced_and_becomes_a_checked_rule_that_is_held(
     assert [each.tool for each in waiting(deployment)] == ["get_contact"]
 
 
+@pytest.mark.parametrize(("review", "has_trial"), [("always", True), ("auto", False)])
+def test_a_build_that_follows_leads_has_a_trial_where_every_version_is_reviewed(
+    deployment, project, model, review, has_trial
+):
+    script_study(project, model, REPLACES).set(playbook={"trial": True}, review=review)
+    built(deployment).call("Version", "Promote", name="toy")
+    report(deployment, lead("update_contact", "id", "tags", count=3))
+
+    run = deployment.finish(deployment.begin()).run
+
+    assert HEADING in told(model, "experimenter")
+    assert (bool(run.hold), run.trial.against) == (True, int(has_trial))
+
+
 def test_a_lead_outlasts_every_run_that_does_not_complete_with_it(deployment, project, model):
     script_study(project, model, REPLACES).set(review="never")
     report(built(deployment), lead("update_contact", "id", count=3))

@@ -63,9 +63,9 @@ def _plan_studies(ledger: Ledger, toolset: v1.Toolset, draft: v1.Playbook, offer
     for group in groups[:MAX_STUDIES]:
         failures = [lead for lead in offered.leads if lead.tool in group][:LEADS_PER_STUDY]
         studies.begin(ledger, v1.Study(tools=group, leads=run.withdrawn, failures=failures), v1.STAGE_DESIGN)
-    if offered.hold and not led.isdisjoint(names):
-        run.hold = run.hold or offered.hold
-        run.ClearField("trial")  # As for any run that is held from its start.
+    if offered.hold and not (run.hold or led.isdisjoint(names)):
+        run.hold = offered.hold
+        run.ClearField("trial")  # It was there to decide whether to hold the draft.
 
 
 def _narrow(run: v1.Run, changed: list[str]) -> None:

@@ -43,8 +43,10 @@ async def take_in(transaction: Transaction, reader: Transaction, config: Config,
     _count_report(use, config)
 
     head = await versions.read_head(reader, name)
-    # A build knows no tools until its survey, so those that were counted before stay known.
-    tools = await _known_tools(reader, head) | {each.tool for each in use.calls}
+    # Those that were counted before stay known: a build knows none until its survey, and a playbook is slow to read.
+    tools = {each.tool for each in use.calls}
+    if not tools >= {each.tool for each in report.calls} | {each.tool for each in report.leads}:
+        tools |= await _known_tools(reader, head)
     _add_calls(use, [each for each in report.calls if each.tool in tools and 0 <= each.version <= head.latest], head)
     transaction.put((layout.USE, name), use)
 
