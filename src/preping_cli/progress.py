@@ -30,6 +30,8 @@ async def follow(store: Store, run_id: str) -> v1.Run:
             try:
                 async for update in store.runs.WatchRun(v1.WatchRunRequest(run=run_id)):
                     view.show(update.progress)
+                    if update.notice:
+                        tell(update.notice, "yellow")
                     if update.progress.run.state != v1.RUN_STATE_RUNNING:
                         return update.progress.run
             except UnavailableError:

@@ -1,7 +1,8 @@
 """Finished attempts on disk, so that an evaluation that is run again does only what is left."""
 
 import hashlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -29,12 +30,10 @@ class Journal:
         )
         self._setting = repr(setting).encode() + toolset.SerializeToString()
         self._attempts: dict[str, Attempt] = {}
-        try:
+        with self._explaining():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(mode=0o600)
             lines = path.read_bytes().splitlines()
-        except OSError as error:
-            raise ConfigError(f"Cannot keep attempts in {path}: {error.strerror}.") from None
         for line in lines:
             key, _, attempt = line.partition(b" ")
             with suppress(ValidationError):  # A kill can cut the last line short.
@@ -53,5 +52,12 @@ class Journal:
 
     def add(self, key: str, attempt: Attempt) -> None:
         self._attempts[key] = attempt
-        with self.path.open("a", encoding="utf-8") as file:
+        with self._explaining(), self.path.open("a", encoding="utf-8") as file:
             file.write(f"\n{key} {attempt.model_dump_json(exclude_defaults=True)}")
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ConfigError(f"Cannot keep attempts in {self.path}: {error.strerror}.") from None

@@ -8,6 +8,7 @@ from functools import partial
 
 import httpx2
 import pytest
+from redis import Redis
 
 from preping import spending, v1
 from preping.diagnostics import Diagnostics
@@ -34,6 +35,8 @@ def test_every_panel_has_data_and_the_figures_equal_the_runs_record(deployment, 
     project.serve_module(CONTACTS.format(mode=str(project.folder / "mode")) + "def lookup(key): return f'Found {key}.'")
     project.set(model={"price": {"input": 1, "cached_input": 0.1, "output": 2}}, online={"leads": True})
     system, port = deployment.with_backends().start("all", "memory-store"), free_port()
+    with Redis("127.0.0.1", system.redis.port) as redis:
+        redis.config_set("maxmemory", "1gb")
     targets = [f"127.0.0.1:{system[name].metrics_port}" for name in ("all", "memory-store")]
     job = {"job_name": "preping", "scrape_interval": "500ms", "static_configs": [{"targets": targets}]}
     (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))

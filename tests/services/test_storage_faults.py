@@ -1,6 +1,7 @@
 """Storage that is full or damaged: the error names it, nothing is half written, and work goes on after."""
 
 import asyncio
+import json
 import os
 import resource
 import shutil
@@ -18,7 +19,8 @@ from redis import Redis
 from preping import v1
 from preping.config.catalog import Catalog
 from preping.config.process import ProcessSettings
-from preping.errors import DamagedStoreError, RefusedError, StorageFullError, UnavailableError
+from preping.errors import ConfigError, DamagedStoreError, RefusedError, StorageFullError, UnavailableError
+from preping.models.mailbox import AgentRequest, open_mailbox
 from preping.runtime.access import ITSELF
 from preping.runtime.address import Address
 from preping.runtime.bus import MemoryBus
@@ -33,8 +35,10 @@ from preping_memory_store.storage.opening import open_storage
 from preping_memory_store.storage.transaction import Database
 from tests.services.test_faults import Trap
 from tests.support import daemons
+from tests.support.agent import reply
 from tests.support.processes import eventually
 from tests.support.project import ROOT
+from tests.support.scripted_model import topic
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 
@@ -115,6 +119,24 @@ def test_a_full_redis_refuses_writes_serves_reads_and_its_run_goes_on(request, l
         assert system.finish(run) == built
 
 
+def test_a_build_that_follows_a_server_says_once_that_it_waits_for_room(project, deployment, model):
+    redis = deployment.enter_context(daemons.redis(project.folder))
+    client, trap = deployment.enter_context(client_of(redis)), Trap("solver").set(model)
+    deployment.env["PREPING_REDIS"] = redis.address
+    project.size(1, 1).set(model={"retry_seconds": 120})
+
+    with project.start("build", env=deployment.start("all").client_env) as build:
+        try:
+            with trap:
+                client.config_set("maxmemory", "1")
+            assert any("Redis is at its memory limit" in line for line in build.stderr)
+            client.config_set("maxmemory", "0")
+            rest = build.stderr.read()
+            assert (build.wait(), "memory limit" in rest) == (0, False), rest
+        finally:
+            build.kill()
+
+
 async def test_work_in_progress_outwaits_a_full_redis_and_keeps_its_lease(project, deployment, monkeypatch):
     """For longer than a lease lasts, and than a service waits for a store that is away."""
 
@@ -177,6 +199,39 @@ def test_a_build_that_fills_the_disk_names_it_and_resumes(project, model, disk):
     project.cli("resume", "toy", **options)
     (run,) = project.json("runs", **options)["runs"]
     assert {fate: count for fate, count in run["totals"]["fates"].items() if count} == {"solved": 9, "infeasible": 3}
+
+
+def test_an_agents_reply_that_does_not_fit_is_refused_and_can_be_sent_again(project, model, disk, monkeypatch):
+    monkeypatch.setenv("PREPING_HOME", str(disk.folder / "home"))
+    with open_mailbox(disk.folder / "home") as mailbox, mailbox.sending() as process:
+        mailbox.post(AgentRequest("r1", "solver", [], {}), "scope", process)
+        disk.fill()
+
+        assert "disk is full" in reply(project, "r1", {"content": "Done."})
+        assert "disk is full" in project.error("agent", "next")
+        with pytest.raises(ConfigError, match="disk is full"):
+            mailbox.post(AgentRequest("r2", "solver", [], {}), "scope", process)
+        disk.free()
+        assert not reply(project, "r1", {"content": "Done."})
+        assert mailbox.reply_to("r1")["content"] == "Done."
+
+
+def test_an_evaluation_that_fills_the_disk_names_it_and_goes_on_after(project, model, disk):
+    options = {"env": os.environ | {"PREPING_HOME": str(disk.folder / "home")}}
+    project.size(1, 1).set(model={"retry_seconds": 120}).cli("build", **options)
+    (project.folder / "tasks.jsonl").write_text(json.dumps({"instruction": f"Look up {topic(0)}."}))
+    command, trap = ("eval", "toy", "--tasks", "tasks.jsonl"), Trap("solver").set(model)
+
+    with project.start(*command, **options) as evaluation:
+        with trap:
+            disk.fill()
+        stderr = evaluation.communicate()[1]
+
+    assert (evaluation.returncode, "Traceback" in stderr) == (1, False), stderr
+    assert "Cannot keep attempts" in stderr
+    assert "No space left" in stderr
+    disk.free()
+    assert project.json(*command, **options)["arms"]["playbook"]["passed"] == 1
 
 
 async def test_no_room_for_a_copy_of_the_fixture_stops_the_run_and_costs_no_task(project, disk, monkeypatch):

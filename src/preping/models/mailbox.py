@@ -56,15 +56,16 @@ class Mailbox:
     def sending(self) -> Iterator[str]:
         """Yields a name for this process. Its lock ends with it, even under a kill, which tells agents to stop."""
         process = secrets.token_hex(8)
-        if not self._senders():  # The conversations that answered earlier work are over.
-            self._database.executescript("DELETE FROM agents; DELETE FROM shown;")
         with self._transaction():
+            if not self._senders():  # The conversations that answered earlier work are over.
+                self._write("DELETE FROM agents")
+                self._write("DELETE FROM shown")
             held = FileLock(self._folder / f"{process}.lock").acquire()
         with held:
             yield process
 
     def post(self, request: AgentRequest, scope: str, process: str) -> None:
-        self._database.execute(
+        self._write(
             "INSERT INTO requests (id, scope, process, role, tasks, body) VALUES (?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET process = excluded.process, agent = iif(reply IS NULL, NULL, agent)",
             (request.id, scope, process, request.role, ",".join(request.tasks), json.dumps(request.body)),
@@ -76,10 +77,10 @@ class Mailbox:
 
     def withdraw(self, request_id: str) -> None:
         """It is no longer handed out, but an agent that has it can still answer."""
-        self._database.execute("UPDATE requests SET process = NULL WHERE id = ?", (request_id,))
+        self._write("UPDATE requests SET process = NULL WHERE id = ?", (request_id,))
 
     def forget(self, scope: str) -> None:
-        self._database.execute("DELETE FROM requests WHERE scope = ?", (scope,))
+        self._write("DELETE FROM requests WHERE scope = ?", (scope,))
 
     def is_active(self) -> bool:
         return bool(self._senders())
@@ -168,12 +169,16 @@ class Mailbox:
         with self._transaction():  # Two processes that tried a lock at once would take each other for its holder.
             return {path.stem for path in self._folder.glob("*.lock") if _is_held(path)}
 
+    def _write(self, statement: str, values: Sequence[str] = ()) -> None:
+        with self._transaction():
+            self._database.execute(statement, values)
+
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         if self._database.in_transaction:
             yield
             return
-        with self._database:
+        with _explaining(self._folder), self._database:
             self._database.execute("BEGIN IMMEDIATE")
             yield
 
@@ -181,16 +186,22 @@ class Mailbox:
 @contextmanager
 def open_mailbox(home: Path) -> Iterator[Mailbox]:
     folder = home / "agent"
-    try:
+    with _explaining(folder):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
         database = sqlite3.connect(folder / "mailbox.sqlite", timeout=30, isolation_level=None)
         database.executescript(_SCHEMA)
-    except (OSError, sqlite3.Error) as error:
-        raise ConfigError(f"Cannot keep requests in {folder}: {error}. Check PREPING_HOME.") from None
     database.row_factory = sqlite3.Row
     with closing(database):
         yield Mailbox(folder, database)
+
+
+@contextmanager
+def _explaining(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise ConfigError(f"Cannot keep requests in {folder}: {error}. Check PREPING_HOME and its disk.") from None
 
 
 def _is_held(lock: Path) -> bool:

@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from google.protobuf.json_format import MessageToDict
 
 from preping import v1
 from preping.config.catalog import Catalog
-from preping.errors import BudgetSpentError, ConfigError, InvalidRequestError, RefusedError
+from preping.errors import BudgetSpentError, ConfigError, InvalidRequestError, RefusedError, StorageFullError
 from preping.overlap import overlap_notice
 from preping.runtime.access import CALLER, Right, may
 from preping.runtime.bus import Bus
@@ -19,6 +20,7 @@ from preping_memory_store.runs import leases, results, starting
 from preping_memory_store.runs.ledger import Ledger, read_run
 from preping_memory_store.storage import layout
 from preping_memory_store.storage.transaction import Database, Transaction
+from preping_memory_store.storage.watchers import Change
 
 MAX_EPISODES = 1000
 # Each is swept every few seconds.
@@ -27,6 +29,7 @@ MAX_IN_PROGRESS = 5000
 _NAMED_IN_NOTICE = 5
 _STALLED_SECONDS = 2 * leases.SECONDS
 _WATCH_INTERVAL_SECONDS = 0.1
+_QUIET_SECONDS = 3
 
 
 class Runs(v1.RunServiceServicer):
@@ -66,16 +69,16 @@ class Runs(v1.RunServiceServicer):
         return v1.GetRunResponse(progress=progress)
 
     async def WatchRun(self, request: v1.WatchRunRequest, context: object) -> AsyncIterator[v1.WatchRunResponse]:
-        run_id, since = await self._resolve(request.run), 1
+        run_id, since, notice = await self._resolve(request.run), 1, ""
         with self._database.storage.watch(layout.run(run_id)) as change:
             while True:
                 progress = await self._progress(run_id, since)
-                yield v1.WatchRunResponse(progress=progress)
+                yield v1.WatchRunResponse(progress=progress, notice=notice)
                 if progress.run.state != v1.RUN_STATE_RUNNING:
                     return
                 since = max(1, progress.run.iteration - 1)
                 await asyncio.sleep(_WATCH_INTERVAL_SECONDS)
-                await change.next()
+                notice = await self._news(change, notice)
 
     async def ListRuns(self, request: v1.ListRunsRequest, context: object) -> v1.ListRunsResponse:
         size, caller = page_size(request.page_size), CALLER.get()
@@ -105,6 +108,19 @@ class Runs(v1.RunServiceServicer):
         if not (backlog.entries or (await versions.read_head(reader, request.name)).latest):
             await config_of(self._catalog, reader, request.name)  # A mistyped name is an error, and not an empty list.
         return v1.ListLeadsResponse(backlog=backlog)
+
+    async def _news(self, change: Change, told: str) -> str:
+        """Waits for the run to change, or for a reason why it cannot that the watcher has not been told."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_QUIET_SECONDS):
+                    await change.next()
+                    return ""
+            try:
+                await self._database.storage.require_room()
+            except StorageFullError as error:
+                if str(error) != told:
+                    return str(error)
 
     async def _notice(self, run: v1.Run) -> str:
         """Read after the run is stored, so that of two which start at once, at least one is told."""
