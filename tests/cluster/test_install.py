@@ -7,6 +7,7 @@ import base64
 import json
 import os
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,6 +51,8 @@ VALUES = {
         ],
     },
 }
+WORKERS = "app.kubernetes.io/component in (proposer, solver, validator, curator)"
+STALLED_SECONDS = 40
 AGENT = f"import preping; print(preping.Client().playbook('{NAME}'))"
 
 
@@ -176,6 +179,22 @@ class Store:
         self.call("Run", "StartRun", name=name)
         return self.finish(name)
 
+    def build_on_the_release(self, name):
+        """Its consumers can hang for good as they join their groups, and then only new pods move a run on."""
+
+        def has_ended():
+            if (latest := self.latest(name)).state != v1.RUN_STATE_RUNNING:
+                return True
+            if time.time() - max(latest.update_time.seconds, restarts[-1]) > STALLED_SECONDS:
+                print(run("kubectl", "delete", "pods", "-l", WORKERS))
+                restarts.append(time.time())
+            return False
+
+        restarts = [0]
+        self.call("Run", "StartRun", name=name)
+        eventually(has_ended, 300, 0.5)
+        return self.finish(name)
+
     def lessons(self, name, role="agent"):
         return {each.content for each in self.call("Playbook", "GetPlaybook", role, name=name).playbook.bullets}
 
@@ -215,7 +234,7 @@ def fetched_by_an_agent(name):
 def test_an_upgrade_from_the_release_keeps_the_playbook_its_history_and_the_tokens():
     helm("--set", "image.tag=release", source=RELEASE, given=VALUES)
     store = Store()
-    assert [store.build("toy").version for _ in range(2)] == [1, 2]
+    assert [store.build_on_the_release("toy").version for _ in range(2)] == [1, 2]
     lessons, history = store.lessons("toy"), store.history("toy")
     assert lessons >= spellings(2)
     with pytest.raises(grpc.RpcError, match="UNIMPLEMENTED"):  # So it is the release's code that runs.
