@@ -26,6 +26,8 @@ _UNPRINTABLE = re.compile(
 
 def printable(text: str) -> str:
     """With no control, direction or hidden characters. Newlines, tabs and the joiners U+200C and U+200D stay."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(r"\g<flag>", _LINE_BREAK.sub("\n", text))
 
 

@@ -1,7 +1,7 @@
 """A process's endpoints, shared so that every role and run counts toward one concurrency limit."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from preping.config.model import ROLES, ModelConfig, ModelSettings
@@ -38,6 +38,12 @@ class ModelPool(AsyncExitStack):
                 self._endpoints[identity] = Endpoint(settings, self._report)
                 self.push_async_callback(self._endpoints[identity].close)
         return self._endpoints[identity]
+
+    async def warm_up(self, models: ModelConfig) -> None:
+        """Loads the provider's SDK, and sends nothing. That takes up to a second, in which nothing else runs."""
+        if not (models.agent or models.embedded):
+            with suppress(ConfigError):  # The run that needs this model says what is wrong.
+                await self.endpoint(models.for_role("solver"))
 
     async def check(self, models: ModelConfig, *, may_probe: bool) -> None:
         """Finds a wrong address, key or name before one role spends money on work that another cannot finish."""

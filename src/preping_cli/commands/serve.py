@@ -140,6 +140,8 @@ async def _open_workers(
     from preping.runtime.worker import Worker
 
     pool = await stack.enter_async_context(ModelPool(log.info))
+    if first := next(iter(catalog), None):
+        await pool.warm_up(first.model)
     to_store = await stack.enter_async_context(connect(store, patience=_RETRY_SECONDS, deadline=10))
     to_solver = await stack.enter_async_context(
         connect(solver, patience=_RETRY_SECONDS, deadline=LONG_DEADLINE_SECONDS)

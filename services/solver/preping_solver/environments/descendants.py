@@ -17,12 +17,14 @@ class Family:
     def __init__(self) -> None:
         self.mark = {_VARIABLE: secrets.token_hex(16)}
         self._members: set[psutil.Process] = set()
+        # Reading the environment of every process would take longer than many an episode's calls.
+        self._older = set(psutil.pids())
 
     def count(self) -> None:
         """A child that was given a bare environment can be found only while its parent lives."""
-        for process in psutil.process_iter():
+        for pid in set(psutil.pids()) - self._older:
             with suppress(psutil.Error, OSError):
-                if self.mark.items() <= process.environ().items():
+                if self.mark.items() <= (process := psutil.Process(pid)).environ().items():
                     self._members |= {process, *process.children(recursive=True)}
 
     def end(self) -> None:
