@@ -79,7 +79,7 @@ def start_job():
     return {"id": key}
 def get_job(id):
     jobs[id] -= 1
-    return {"id": id, "state": "RUNNING" if jobs[id] > 0 else "DONE", "took_ms": random.randrange(3)}
+    return {"id": id, "state": "RUNNING" if jobs[id] > 0 else "DONE", "took_ms": random.randrange(50)}
 def list_customers():
     rows = [{"id": "cus_" + secrets.token_urlsafe(8), "name": name} for name in ("Ann", "Bo", "Cy")]
     return {"customers": random.sample(rows, 3), "took_ms": random.randrange(50)}

@@ -1,6 +1,5 @@
 """From an experiment to a rule that has been checked and has faced a refuter."""
 
-import json
 from collections import Counter
 
 import pytest
@@ -216,7 +215,7 @@ async def test_on_shared_data_experiments_change_only_their_own_objects(project,
     writes = Counter(tool for tool, _ in made(project) if tool != "list_contacts")
     assert writes == ({"create_contact": 3, "update_contact": 1, "delete_contact": 2} if own_objects else {})
     assert len(built.run.left_behind) == own_objects
-    assert "c1" not in json.dumps(made(project))
+    assert "c1" not in [arguments.get("id") for _, arguments in made(project)]
 
 
 async def test_on_shared_data_a_write_is_not_repeated_and_a_label_cannot_borrow_ownership(project, model):

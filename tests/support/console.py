@@ -29,7 +29,7 @@ class Served:
 
     def token(self, role, *environments):
         """Its name, and its secret."""
-        name, grant = f"{role}-{secrets.token_hex(2)}", {"role": f"ROLE_{role.upper()}", "environments": environments}
+        name, grant = f"{role}-{secrets.token_hex(4)}", {"role": f"ROLE_{role.upper()}", "environments": environments}
         return name, self.call("Access", "CreateToken", token_name=name, grant=grant).secret
 
     def add(self, name, *contents, tools=(), kind=v1.EDIT_KIND_ADD):
