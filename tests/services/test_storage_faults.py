@@ -36,6 +36,7 @@ from preping_memory_store.storage.transaction import Database
 from tests.services.test_faults import Trap
 from tests.support import daemons
 from tests.support.agent import reply
+from tests.support.people import TOKENS, Visitor, http_addresses
 from tests.support.processes import eventually
 from tests.support.project import ROOT
 from tests.support.scripted_model import topic
@@ -135,6 +136,24 @@ def test_a_build_that_follows_a_server_says_once_that_it_waits_for_room(project,
             assert (build.wait(), "memory limit" in rest) == (0, False), rest
         finally:
             build.kill()
+
+
+def test_a_runs_page_says_that_it_waits_for_room(project, deployment, model):
+    redis = deployment.enter_context(daemons.redis(project.folder))
+    client, trap = deployment.enter_context(client_of(redis)), Trap("solver").set(model)
+    deployment.env |= TOKENS | {"PREPING_REDIS": redis.address}
+    project.size(1, 1).set(model={"retry_seconds": 120})
+    (address,) = http_addresses(deployment.start("all", flags=("--http", "127.0.0.1:0")), "all")
+    (visitor := deployment.enter_context(Visitor(address))).sign_in("operator-token")
+    page = visitor.post("/playbooks/toy/runs", data={"csrf": visitor.csrf(), "action": "build"}).headers["location"]
+
+    with trap:
+        assert "memory limit" not in visitor.get(page).text
+        client.config_set("maxmemory", "1")
+
+    assert "Redis is at its memory limit" in visitor.get(page).text
+    client.config_set("maxmemory", "0")
+    eventually(lambda: "See what v1 changed" in visitor.get(page).text)
 
 
 async def test_work_in_progress_outwaits_a_full_redis_and_keeps_its_lease(project, deployment, monkeypatch):

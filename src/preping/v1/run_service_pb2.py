@@ -28,7 +28,7 @@ from preping.v1 import practice_pb2 as preping_dot_v1_dot_practice__pb2
 from preping.v1 import run_pb2 as preping_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cpreping/v1/run_service.proto\x12\npreping.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15preping/v1/lead.proto\x1a\x19preping/v1/practice.proto\x1a\x14preping/v1/run.proto\"\xba\x01\n\x0fStartRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x08settings\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05\x66resh\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x14\n\x0c\x62\x61se_version\x18\x05 \x01(\x05\x12%\n\x08\x65pisodes\x18\x06 \x03(\x0b\x32\x13.preping.v1.Episode\x12\x0e\n\x06verify\x18\x07 \x01(\x08\"@\n\x10StartRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.preping.v1.Run\x12\x0e\n\x06notice\x18\x02 \x01(\t\"\x1c\n\rGetRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"8\n\x0eGetRunResponse\x12&\n\x08progress\x18\x01 \x01(\x0b\x32\x14.preping.v1.Progress\"\x1e\n\x0fWatchRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"J\n\x10WatchRunResponse\x12&\n\x08progress\x18\x01 \x01(\x0b\x32\x14.preping.v1.Progress\x12\x0e\n\x06notice\x18\x02 \x01(\t\"V\n\x0fListRunsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tive\x18\x02 \x01(\x08\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.preping.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1f\n\x10\x43\x61ncelRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"1\n\x11\x43\x61ncelRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.preping.v1.Run\"\x1f\n\x10ResumeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"A\n\x11ResumeRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.preping.v1.Run\x12\x0e\n\x06notice\x18\x02 \x01(\t\" \n\x10ListLeadsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"9\n\x11ListLeadsResponse\x12$\n\x07\x62\x61\x63klog\x18\x01 \x01(\x0b\x32\x13.preping.v1.Backlog2\x82\x04\n\nRunService\x12\x45\n\x08StartRun\x12\x1b.preping.v1.StartRunRequest\x1a\x1c.preping.v1.StartRunResponse\x12?\n\x06GetRun\x12\x19.preping.v1.GetRunRequest\x1a\x1a.preping.v1.GetRunResponse\x12G\n\x08WatchRun\x12\x1b.preping.v1.WatchRunRequest\x1a\x1c.preping.v1.WatchRunResponse0\x01\x12\x45\n\x08ListRuns\x12\x1b.preping.v1.ListRunsRequest\x1a\x1c.preping.v1.ListRunsResponse\x12H\n\tCancelRun\x12\x1c.preping.v1.CancelRunRequest\x1a\x1d.preping.v1.CancelRunResponse\x12H\n\tResumeRun\x12\x1c.preping.v1.ResumeRunRequest\x1a\x1d.preping.v1.ResumeRunResponse\x12H\n\tListLeads\x12\x1c.preping.v1.ListLeadsRequest\x1a\x1d.preping.v1.ListLeadsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cpreping/v1/run_service.proto\x12\npreping.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15preping/v1/lead.proto\x1a\x19preping/v1/practice.proto\x1a\x14preping/v1/run.proto\"\xba\x01\n\x0fStartRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x08settings\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05\x66resh\x18\x03 \x01(\x08\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x14\n\x0c\x62\x61se_version\x18\x05 \x01(\x05\x12%\n\x08\x65pisodes\x18\x06 \x03(\x0b\x32\x13.preping.v1.Episode\x12\x0e\n\x06verify\x18\x07 \x01(\x08\"@\n\x10StartRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.preping.v1.Run\x12\x0e\n\x06notice\x18\x02 \x01(\t\"\x1c\n\rGetRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"H\n\x0eGetRunResponse\x12&\n\x08progress\x18\x01 \x01(\x0b\x32\x14.preping.v1.Progress\x12\x0e\n\x06notice\x18\x02 \x01(\t\"\x1e\n\x0fWatchRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"J\n\x10WatchRunResponse\x12&\n\x08progress\x18\x01 \x01(\x0b\x32\x14.preping.v1.Progress\x12\x0e\n\x06notice\x18\x02 \x01(\t\"V\n\x0fListRunsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tive\x18\x02 \x01(\x08\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.preping.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1f\n\x10\x43\x61ncelRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"1\n\x11\x43\x61ncelRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.preping.v1.Run\"\x1f\n\x10ResumeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"A\n\x11ResumeRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.preping.v1.Run\x12\x0e\n\x06notice\x18\x02 \x01(\t\" \n\x10ListLeadsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"9\n\x11ListLeadsResponse\x12$\n\x07\x62\x61\x63klog\x18\x01 \x01(\x0b\x32\x13.preping.v1.Backlog2\x82\x04\n\nRunService\x12\x45\n\x08StartRun\x12\x1b.preping.v1.StartRunRequest\x1a\x1c.preping.v1.StartRunResponse\x12?\n\x06GetRun\x12\x19.preping.v1.GetRunRequest\x1a\x1a.preping.v1.GetRunResponse\x12G\n\x08WatchRun\x12\x1b.preping.v1.WatchRunRequest\x1a\x1c.preping.v1.WatchRunResponse0\x01\x12\x45\n\x08ListRuns\x12\x1b.preping.v1.ListRunsRequest\x1a\x1c.preping.v1.ListRunsResponse\x12H\n\tCancelRun\x12\x1c.preping.v1.CancelRunRequest\x1a\x1d.preping.v1.CancelRunResponse\x12H\n\tResumeRun\x12\x1c.preping.v1.ResumeRunRequest\x1a\x1d.preping.v1.ResumeRunResponse\x12H\n\tListLeads\x12\x1c.preping.v1.ListLeadsRequest\x1a\x1d.preping.v1.ListLeadsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,27 +42,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETRUNREQUEST']._serialized_start=401
   _globals['_GETRUNREQUEST']._serialized_end=429
   _globals['_GETRUNRESPONSE']._serialized_start=431
-  _globals['_GETRUNRESPONSE']._serialized_end=487
-  _globals['_WATCHRUNREQUEST']._serialized_start=489
-  _globals['_WATCHRUNREQUEST']._serialized_end=519
-  _globals['_WATCHRUNRESPONSE']._serialized_start=521
-  _globals['_WATCHRUNRESPONSE']._serialized_end=595
-  _globals['_LISTRUNSREQUEST']._serialized_start=597
-  _globals['_LISTRUNSREQUEST']._serialized_end=683
-  _globals['_LISTRUNSRESPONSE']._serialized_start=685
-  _globals['_LISTRUNSRESPONSE']._serialized_end=759
-  _globals['_CANCELRUNREQUEST']._serialized_start=761
-  _globals['_CANCELRUNREQUEST']._serialized_end=792
-  _globals['_CANCELRUNRESPONSE']._serialized_start=794
-  _globals['_CANCELRUNRESPONSE']._serialized_end=843
-  _globals['_RESUMERUNREQUEST']._serialized_start=845
-  _globals['_RESUMERUNREQUEST']._serialized_end=876
-  _globals['_RESUMERUNRESPONSE']._serialized_start=878
-  _globals['_RESUMERUNRESPONSE']._serialized_end=943
-  _globals['_LISTLEADSREQUEST']._serialized_start=945
-  _globals['_LISTLEADSREQUEST']._serialized_end=977
-  _globals['_LISTLEADSRESPONSE']._serialized_start=979
-  _globals['_LISTLEADSRESPONSE']._serialized_end=1036
-  _globals['_RUNSERVICE']._serialized_start=1039
-  _globals['_RUNSERVICE']._serialized_end=1553
+  _globals['_GETRUNRESPONSE']._serialized_end=503
+  _globals['_WATCHRUNREQUEST']._serialized_start=505
+  _globals['_WATCHRUNREQUEST']._serialized_end=535
+  _globals['_WATCHRUNRESPONSE']._serialized_start=537
+  _globals['_WATCHRUNRESPONSE']._serialized_end=611
+  _globals['_LISTRUNSREQUEST']._serialized_start=613
+  _globals['_LISTRUNSREQUEST']._serialized_end=699
+  _globals['_LISTRUNSRESPONSE']._serialized_start=701
+  _globals['_LISTRUNSRESPONSE']._serialized_end=775
+  _globals['_CANCELRUNREQUEST']._serialized_start=777
+  _globals['_CANCELRUNREQUEST']._serialized_end=808
+  _globals['_CANCELRUNRESPONSE']._serialized_start=810
+  _globals['_CANCELRUNRESPONSE']._serialized_end=859
+  _globals['_RESUMERUNREQUEST']._serialized_start=861
+  _globals['_RESUMERUNREQUEST']._serialized_end=892
+  _globals['_RESUMERUNRESPONSE']._serialized_start=894
+  _globals['_RESUMERUNRESPONSE']._serialized_end=959
+  _globals['_LISTLEADSREQUEST']._serialized_start=961
+  _globals['_LISTLEADSREQUEST']._serialized_end=993
+  _globals['_LISTLEADSRESPONSE']._serialized_start=995
+  _globals['_LISTLEADSRESPONSE']._serialized_end=1052
+  _globals['_RUNSERVICE']._serialized_start=1055
+  _globals['_RUNSERVICE']._serialized_end=1569
 # @@protoc_insertion_point(module_scope)

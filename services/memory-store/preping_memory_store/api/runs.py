@@ -66,7 +66,8 @@ class Runs(v1.RunServiceServicer):
         for iteration in progress.iterations:
             cell = layout.spending(progress.run.id, iteration.number)
             iteration.usage.extend((await self._database.reader().get_or_empty(cell, v1.Totals)).usage)
-        return v1.GetRunResponse(progress=progress)
+        notice = await self._obstacle() if progress.run.state == v1.RUN_STATE_RUNNING else ""
+        return v1.GetRunResponse(progress=progress, notice=notice)
 
     async def WatchRun(self, request: v1.WatchRunRequest, context: object) -> AsyncIterator[v1.WatchRunResponse]:
         run_id, since, notice = await self._resolve(request.run), 1, ""
@@ -116,11 +117,15 @@ class Runs(v1.RunServiceServicer):
                 async with asyncio.timeout(_QUIET_SECONDS):
                     await change.next()
                     return ""
-            try:
-                await self._database.storage.require_room()
-            except StorageFullError as error:
-                if str(error) != told:
-                    return str(error)
+            if (obstacle := await self._obstacle()) and obstacle != told:
+                return obstacle
+
+    async def _obstacle(self) -> str:
+        try:
+            await self._database.storage.require_room()
+        except StorageFullError as error:
+            return str(error)
+        return ""
 
     async def _notice(self, run: v1.Run) -> str:
         """Read after the run is stored, so that of two which start at once, at least one is told."""

@@ -22,8 +22,8 @@ from preping_cli.web.console.rendering import OUT_OF_REACH, REFUSALS, redirect, 
 
 async def run_page(request: Request, error: PrepingError | None = None) -> Response:
     store = store_for(request)
-    progress = await store.progress(request.path_params["run"])
-    run, verification, closed = progress.run, None, ""
+    found = await store.runs.GetRun(v1.GetRunRequest(run=request.path_params["run"]))
+    progress, run, verification, closed = found.progress, found.progress.run, None, ""
     studies: dict[int, v1.Study] = {}
     head = v1.PlaybookHead()
     if run.version:
@@ -47,7 +47,8 @@ async def run_page(request: Request, error: PrepingError | None = None) -> Respo
         error,
         run=run,
         head=head,
-        stalled=any(each.stalled for each in active if each.id == run.id),
+        obstacle=found.notice,
+        stalled=not found.notice and any(each.stalled for each in active if each.id == run.id),
         overlap=overlap_notice(run, active),
         figures=Diagnostics.of(run),
         practice=RunSettings.of(run).practice,
