@@ -80,6 +80,14 @@ def client_of(redis):
     return Redis("127.0.0.1", redis.port)
 
 
+@pytest.fixture
+def redis_client(project, deployment):
+    """Of a Redis that the deployment's services store in."""
+    redis = deployment.enter_context(daemons.redis(project.folder))
+    deployment.env["PREPING_REDIS"] = redis.address
+    return deployment.enter_context(client_of(redis))
+
+
 @pytest.mark.parametrize("limit", ["memory", "disk"])
 def test_a_full_redis_refuses_writes_serves_reads_and_its_run_goes_on(request, limit, project, deployment, model):
     disk = request.getfixturevalue("disk") if limit == "disk" else None
@@ -120,28 +128,25 @@ def test_a_full_redis_refuses_writes_serves_reads_and_its_run_goes_on(request, l
         assert system.finish(run) == built
 
 
-def test_a_build_that_follows_a_server_says_once_that_it_waits_for_room(project, deployment, model):
-    redis = deployment.enter_context(daemons.redis(project.folder))
-    client, trap = deployment.enter_context(client_of(redis)), Trap("solver").set(model)
-    deployment.env["PREPING_REDIS"] = redis.address
+def test_a_build_that_follows_a_server_says_once_that_it_waits_for_room(project, deployment, model, redis_client):
+    trap = Trap("solver").set(model)
     project.size(1, 1).set(model={"retry_seconds": 120})
 
     with project.start("build", env=deployment.start("all").client_env) as build:
         try:
             with trap:
-                client.config_set("maxmemory", "1")
+                redis_client.config_set("maxmemory", "1")
             assert any("Redis is at its memory limit" in line for line in build.stderr)
-            client.config_set("maxmemory", "0")
+            redis_client.config_set("maxmemory", "0")
             rest = build.stderr.read()
             assert (build.wait(), "memory limit" in rest) == (0, False), rest
         finally:
             build.kill()
 
 
-def test_a_runs_page_says_that_it_waits_for_room(project, deployment, model):
-    redis = deployment.enter_context(daemons.redis(project.folder))
-    client, trap = deployment.enter_context(client_of(redis)), Trap("solver").set(model)
-    deployment.env |= TOKENS | {"PREPING_REDIS": redis.address}
+def test_a_runs_page_says_that_it_waits_for_room(project, deployment, model, redis_client):
+    trap = Trap("solver").set(model)
+    deployment.env |= TOKENS
     project.size(1, 1).set(model={"retry_seconds": 120})
     (address,) = http_addresses(deployment.start("all", flags=("--http", "127.0.0.1:0")), "all")
     (visitor := deployment.enter_context(Visitor(address))).sign_in("operator-token")
@@ -149,10 +154,10 @@ def test_a_runs_page_says_that_it_waits_for_room(project, deployment, model):
 
     with trap:
         assert "memory limit" not in visitor.get(page).text
-        client.config_set("maxmemory", "1")
+        redis_client.config_set("maxmemory", "1")
 
     assert "Redis is at its memory limit" in visitor.get(page).text
-    client.config_set("maxmemory", "0")
+    redis_client.config_set("maxmemory", "0")
     eventually(lambda: "See what v1 changed" in visitor.get(page).text)
 
 

@@ -25,7 +25,7 @@ async def resume(
     flags, assignments = model_flags(model, base_url, agent), assignments or []
     process = from_environment()
     async with open_store(process) as store:
-        record = (await store.runs.GetRun(v1.GetRunRequest(run=run))).progress.run
+        record = await store.run(run)
     if record.state == v1.RUN_STATE_COMPLETED:
         tell(f"Run {record.id} of {record.name} has already completed.")
         return report_outcome(record, as_json)
