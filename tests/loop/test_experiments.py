@@ -1,5 +1,7 @@
 """From an experiment to a rule that has been checked and has faced a refuter."""
 
+import json
+import re
 from collections import Counter
 
 import pytest
@@ -215,7 +217,7 @@ async def test_on_shared_data_experiments_change_only_their_own_objects(project,
     writes = Counter(tool for tool, _ in made(project) if tool != "list_contacts")
     assert writes == ({"create_contact": 3, "update_contact": 1, "delete_contact": 2} if own_objects else {})
     assert len(built.run.left_behind) == own_objects
-    assert "c1" not in [arguments.get("id") for _, arguments in made(project)]
+    assert not re.search(r"\bc1\b", json.dumps(made(project)))  # As a word, since a random label may hold it.
 
 
 async def test_on_shared_data_a_write_is_not_repeated_and_a_label_cannot_borrow_ownership(project, model):
