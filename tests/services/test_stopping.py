@@ -12,12 +12,12 @@ from preping.runtime.host import Host, Service
 
 
 class Lingering(Service, v1.RunServiceServicer):
-    """Its watch takes `turns` of the event loop to clean up."""
+    """Its watch takes `turns` of the event loop to clean up. One that `floods` is always in the middle of a write."""
 
     name, apis, grace_seconds = "lingering", ("RunService",), 0
 
-    def __init__(self, turns):
-        self.turns, self.has_cleaned_up = turns, False
+    def __init__(self, turns, floods=False):
+        self.turns, self.floods, self.has_cleaned_up = turns, floods, False
 
     def register(self, server):
         v1.add_RunServiceServicer_to_server(self, server)
@@ -25,6 +25,8 @@ class Lingering(Service, v1.RunServiceServicer):
     async def WatchRun(self, request, context):
         try:
             yield v1.WatchRunResponse()
+            while self.floods:
+                yield v1.WatchRunResponse(notice="x" * 100_000)
             await asyncio.Future()
         finally:
             for _ in range(self.turns):
@@ -50,3 +52,9 @@ def test_a_call_cleans_up_before_its_server_has_stopped_and_prints_nothing(capsy
 
     assert capsys.readouterr().err == ""
     assert all(service.has_cleaned_up for service in services)
+
+
+def test_a_call_that_is_stopped_while_it_writes_cleans_up_too():
+    asyncio.run(stop_during_a_watch(service := Lingering(1000, floods=True)))
+
+    assert service.has_cleaned_up

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
 from typing import Any
 
 import grpc
@@ -79,10 +80,11 @@ class _Method:
 
     async def _write_all(self, request: Any, context: Any) -> None:
         responses = (self._inner.unary_stream or self._inner.stream_stream)(request, context)
-        if isinstance(responses, AsyncIterator):
-            async for response in responses:
-                await self._admit(request, context)  # Its token may have ended since the stream began.
-                await context.write(response)
+        if isinstance(responses, AsyncGenerator):
+            async with aclosing(responses):  # A call that ends during a write would leave it open.
+                async for response in responses:
+                    await self._admit(request, context)  # Its token may have ended since the stream began.
+                    await context.write(response)
         else:
             await responses
 
